@@ -1,0 +1,39 @@
+cmake_minimum_required(VERSION 3.24)
+project(relusieve LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+# Link-time optimisation could move code between instruction sets. pybind11 turns it on if unset.
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
+add_compile_options(-Wall -Wextra -Wshadow)
+include_directories(csrc)
+
+set(PYBIND11_FINDPYTHON ON)
+find_package(pybind11 CONFIG REQUIRED)
+pybind11_add_module(_kernels csrc/bindings.cpp csrc/layout.cpp)
+
+# One source, built for one instruction set. csrc/cpu/dispatch.h tests for the same features.
+function(add_kernels name)
+  string(REPLACE "-" "_" table ${name})
+  add_library(${table} OBJECT csrc/cpu/kernels.cpp)
+  target_include_directories(${table} PRIVATE csrc/cpu)
+  target_compile_definitions(${table} PRIVATE KERNELS=${table} KERNELS_NAME="${name}")
+  target_compile_options(${table} PRIVATE -ffp-contract=fast ${ARGN})
+  target_link_libraries(_kernels PRIVATE ${table})
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_kernels(x86-64-v2 -msse4.2)
+  add_kernels(x86-64-v3 -mavx2 -mfma)
+  add_kernels(x86-64-v4 -mavx2 -mfma -mavx512f -mavx512dq -mavx512bw -mavx512vl)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64|ARM64")
+  add_kernels(neon)
+else()
+  message(FATAL_ERROR "relusieve runs on x86-64 and 64-bit Arm, not on ${CMAKE_SYSTEM_PROCESSOR}")
+endif()
+
+install(TARGETS _kernels DESTINATION relusieve)
+# NVRTC compiles these on the user's machine.
+install(DIRECTORY csrc/core csrc/cuda DESTINATION relusieve/csrc)

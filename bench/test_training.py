@@ -1,0 +1,67 @@
+"""Whole calls of `rs.train`, set-up included, beside the peers' compiled steps alone."""
+
+import numpy as np
+import pytest
+
+import relusieve as rs
+from bench import peers
+from bench.workloads import DENSE, PAPER
+
+GPU_NETWORKS = 200
+PEER_ROWS = 512  # a sample that stays in cache, which favours the peers
+
+
+def whole_call(workload, networks, device, bound=None, n_jobs=-1):
+    x, y = workload.data(networks)
+    sieve, optimizer = workload.sieve(bound), workload.optimizer()
+    return lambda: rs.train(sieve, x, y, optimizer, device=device, n_jobs=n_jobs)
+
+
+@pytest.mark.parametrize(
+    ("contender", "networks"),
+    [("relusieve", 4), *((peer, count) for peer in peers.TRAINERS for count in (1, 4, 32))],
+)
+@pytest.mark.parametrize("workload", PAPER + DENSE, ids=str)
+def test_train(workload, contender, networks, device, timed):
+    """On a CPU each peer counts at its best number of networks. On a GPU all train 200."""
+    gpu = device == "cuda"
+    if gpu and networks != 4:
+        pytest.skip("one number of networks on a GPU")
+    networks = GPU_NETWORKS if gpu else networks
+    if contender == "relusieve":
+        nets = timed(str(workload), contender, whole_call(workload, networks, device), networks * workload.steps)
+        assert (nets.loss[:, -1] < nets.loss[:, 0]).all()
+        return
+    pytest.importorskip(contender)
+    steps = 100 if networks > 4 else 400
+    x, y = workload.data(networks, PEER_ROWS)
+    order = np.random.default_rng(1).integers(0, PEER_ROWS, (steps, workload.batch))
+    run = peers.TRAINERS[contender](workload, peers.start(workload, networks), x, y[..., None], order, gpu)
+    timed(str(workload), contender, run, networks * steps)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize(("workload", "networks"), [(PAPER[0], 400), (PAPER[3], 16)], ids=str)
+def test_threads(workload, networks, threads, device, timed, all_cores):
+    if device == "cuda" or all_cores < 2:
+        pytest.skip("needs two cores")
+    run = whole_call(workload, networks, device, n_jobs=threads)
+    timed(f"threads, per step of {workload}", f"{threads}", run, networks * workload.steps, rounds=5)
+
+
+BOUNDS = {
+    "no bound": None,
+    "UnitL1 that never binds": rs.UnitL1(1000),
+    "UnitL1 that always binds": rs.UnitL1(1.5),
+    "Box that always binds": rs.Box(0.1),
+    "OutputLp(2) that always binds": rs.OutputLp(2, 0.1),
+    "OutputLp(1.5) that always binds": rs.OutputLp(1.5, 0.1),
+}
+
+
+@pytest.mark.parametrize("bound", BOUNDS)
+@pytest.mark.parametrize("workload", [PAPER[0], PAPER[3], DENSE[1]], ids=str)
+def test_bounds(workload, bound, device, timed):
+    networks = GPU_NETWORKS if device == "cuda" else 4
+    run = whole_call(workload, networks, device, BOUNDS[bound])
+    timed(f"bounds, per step of {workload}", bound, run, networks * workload.steps)

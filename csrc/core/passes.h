@@ -1,0 +1,54 @@
+// A slice of rows through the whole network, and back. The device supplies each layer's products.
+#pragma once
+
+#include "core/sleep.h"
+#include "layers.h"
+
+namespace relusieve {
+namespace {
+
+template <class RowOf>
+INLINE void gather_inputs(const Network& net, const float* x, int rows, RowOf row_of) {
+  const Layer first = net.layer(0);
+  each(rows, first.inputs, [&](int row, int i) {
+    net.scratch[first.input + row * first.input_pitch + i] = x[1ll * row_of(row) * first.inputs + i];
+  });
+  sync();
+}
+
+// Leaves each row's output in the last layer. A pass that is not `learning` reads every unit and
+// wakes none, so that validation has no effect on training.
+INLINE void forward(const Network& net, int rows, bool learning) {
+  int inputs = net.layer(0).inputs;
+  for (int l = 0; l < net.depth(); ++l) {
+    if (forward_layer(net, l, rows, inputs, learning)) regroup(net, l);
+    inputs = learning ? net.awake(l) : net.layer(l).units;
+  }
+  forward_output(net, rows, inputs);
+}
+
+// From the output's delta to the last hidden layer's, and the output layer's gradient into `sink`.
+template <class Sink>
+INLINE void backward_output(const Network& net, int rows, const Sink& sink) {
+  const Layer layer = net.layer(net.depth());
+  const float* slopes = net.scratch + layer.delta;
+  with_activation(net.model, [&](auto activation) {
+    each_pack(GRAIN + net.awake_inputs(net.depth()), [&](int i) {
+      const int slot = i - GRAIN;  // the lead holds the bias
+      const float* inputs = net.scratch + layer.input + slot;
+      float* deltas = net.scratch + layer.input_delta + slot;
+      const Pack weight = pack(net.weights + layer.weights + slot);
+      Pack gradient = {};
+      for (int row = 0; row < rows; ++row) {
+        const Pack input = pack(inputs + row * layer.input_pitch);
+        gradient += slopes[row] * input;
+        pack(deltas + row * layer.input_pitch) = activation.back(slopes[row] * weight, input);
+      }
+      sink(layer.weights + slot, gradient);
+    });
+  });
+  sync();
+}
+
+}  // namespace
+}  // namespace relusieve

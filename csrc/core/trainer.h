@@ -1,0 +1,210 @@
+// The training of one network, a slice of rows at a time. It can stop and resume after any slice.
+#pragma once
+
+#include "core/bounds.h"
+#include "core/losses.h"
+#include "core/passes.h"
+#include "core/shuffle.h"
+#include "core/sinks.h"
+
+namespace relusieve {
+namespace {
+
+// An epoch runs over the training rows, then over the validation rows.
+struct Cursor {
+  long long steps_taken;
+  int epoch, position;
+  int window_begin, window_end;
+  float momentum_product;
+};
+static_assert(sizeof(Cursor) <= CURSOR_FLOATS * sizeof(float));
+
+// On a GPU every thread of the block holds an identical Trainer.
+class Trainer {
+ public:
+  INLINE Trainer(const Training& training, long long index, const Network& state)
+      : job(training),
+        layout(training.model.layout),
+        net(state),
+        network(index),
+        count(*entry(job.sample.count, index)),
+        epoch_length(count + *entry(job.validation.count, index)),
+        steps(1ll * job.epochs * ((count - 1) / job.batch_size + 1)) {}
+
+  // Passes at most `slices` slices, and returns how many of them it did not need.
+  INLINE int advance(int slices) {
+    double& progress = *entry(job.progress, network);
+    if (progress == 1) return slices;
+    if (progress == 0) {
+      start();
+    } else {
+      __builtin_memcpy(&at, net.scratch, sizeof at);
+    }
+    for (; slices > 0 && at.epoch < job.epochs; --slices) pass_slice();
+    if (at.epoch == job.epochs) finish();
+    sync();
+    if (leader()) {
+      __builtin_memcpy(net.scratch, &at, sizeof at);
+      const double rows = double(at.epoch) * epoch_length + at.position;
+      progress = at.epoch == job.epochs ? 1 : (rows + 1) / (double(job.epochs) * epoch_length + 2);
+    }
+    sync();
+    return slices;
+  }
+
+ private:
+  const Training& job;
+  const Layout& layout;
+  const Network net;
+  const long long network;
+  const int count, epoch_length;
+  const long long steps;
+  Cursor at{0, 0, 0, 0, 0, 1.f};
+
+  static INLINE int lesser(int a, int b) { return a < b ? a : b; }
+  INLINE bool learning() const { return at.position < count; }
+  INLINE bool sleeps() const { return job.model.activation == Activation::relu; }
+  INLINE double* loss_sums() const {
+    return reinterpret_cast<double*>(net.scratch + layout.loss_sums);
+  }
+
+  INLINE void start() {
+    load(net, entry(job.model.parameters, network));
+    project(0.f, 1.f);  // v is 0, so D is 1
+    // No unit has momentum yet, so each can sleep until it first fires.
+    if (sleeps()) each(net.depth(), [&](int l) { net.awake(l) = 0; });
+    sync();
+  }
+
+  INLINE void pass_slice() {
+    const bool trains = learning();
+    const int batch_begin = at.position - at.position % job.batch_size;
+    const int end = trains ? lesser(batch_begin + job.batch_size, count) : epoch_length;
+    const int rows = lesser(layout.slice, end - at.position);
+    if (at.position + rows > at.window_end) fill_window();
+    const int* window = net.integers(layout.rows) + (at.position - at.window_begin);
+    const float* x = entry(job.model.x, network);
+    gather_inputs(net, x, rows, [&](int row) { return window[row]; });
+    prefetch_rows(x, window + rows, lesser(rows, at.window_end - at.position - rows));
+    forward(net, rows, trains);
+
+    const Step step = next_step();
+    score_rows(rows, step.gradient_scale / float(end - batch_begin));
+    at.position += rows;
+    if (trains) {
+      const bool whole = end - batch_begin <= layout.slice;
+      whole ? backward(rows, Descend(net, step)) : backward(rows, Accumulate{net.gradients()});
+      if (at.position == end && !whole) descend_sums(net, step);
+      if (at.position == end) end_step(step);
+    }
+    if (at.position == count || at.position == epoch_length) end_pass(trains);
+  }
+
+  // Looks up the next rows of this pass, with their targets and weights.
+  INLINE void fill_window() {
+    const Sample sample = learning() ? job.sample : job.validation;
+    const int first = learning() ? at.position : at.position - count;
+    const int size = lesser(WINDOW, (learning() ? count : epoch_length) - at.position);
+    int* rows = net.integers(layout.rows);
+    if (learning() && job.shuffle) {
+      const Shuffle shuffle(count, epoch_key(*entry(job.key, network), at.epoch));
+      each_pack(size, [&](int i) { bits(rows + i) = shuffle(lane_numbers() + unsigned(first + i)); });
+    } else {
+      each(size, [&](int i) { rows[i] = first + i; });
+    }
+    sync();
+    const int* chosen = sample.rows.data ? entry(sample.rows, network) : nullptr;
+    const float* weights = job.sample_weight.data ? entry(job.sample_weight, network) : nullptr;
+    const float *y = entry(job.y, network), scale = *entry(sample.weight_scale, network);
+    each(size, [&](int i) {
+      const int row = rows[i] = chosen ? chosen[rows[i]] : rows[i];
+      net.scratch[layout.targets + i] = y[row];
+      net.scratch[layout.row_weights + i] = weights ? weights[row] * scale : 1.f;
+    });
+    sync();
+    at.window_begin = at.position, at.window_end = at.position + size;
+  }
+
+  INLINE void prefetch_rows(const float* x, const int* rows, int size) const {
+    constexpr int LINE = 16;
+    const int inputs = net.layer(0).inputs;
+    each(size, (inputs + LINE - 1) / LINE,
+         [&](int row, int line) { prefetch(x + 1ll * rows[row] * inputs + line * LINE); });
+  }
+
+  INLINE Step next_step() const {
+    const long long t = at.steps_taken + 1;
+    const float rate = *entry(job.learning_rate, network) * rate_share(t, steps, job.warmup, job.decay);
+    return nadam_step(t, at.momentum_product, rate, *entry(job.weight_decay, network), job.epsilon);
+  }
+
+  // Adds up the rows' losses, and leaves their slopes, times `scale`, as the output's delta.
+  INLINE void score_rows(int rows, float scale) const {
+    const Layer last = net.layer(net.depth());
+    const float* window = net.scratch + (at.position - at.window_begin);
+    each_pack(rows, [&](int row) {
+      const Score scored = score(job.loss, job.loss_parameter, pack(net.scratch + last.output + row),
+                                 pack(window + layout.targets + row));
+      const Pack weight = pack(window + layout.row_weights + row);
+      const auto counts = (lane_numbers() + unsigned(row) < unsigned(rows)) & (weight > 0.f);
+      add_to_doubles(loss_sums() + row, counts ? weight * scored.loss : Pack{});
+      pack(net.scratch + last.delta + row) = counts ? scale * weight * scored.slope : Pack{};
+    });
+    sync();
+  }
+
+  template <class Sink>
+  INLINE void backward(int rows, const Sink& sink) const {
+    backward_output(net, rows, sink);
+    backward_hidden(net, rows, sink);
+  }
+
+  INLINE void project(float reach, float epsilon) const {
+    if (job.bound.p > 0) enforce(net, job.bound, entry(job.bound.radius, network), reach, epsilon);
+  }
+
+  INLINE void end_step(const Step& step) {
+    if (step.keep < 1.f) decay_weights(net, step.keep);
+    project(step.reach(), step.epsilon);
+    at.momentum_product = step.momentum_product;
+    ++at.steps_taken;
+    if (sleeps() && at.steps_taken % REVIEW == 0) review(net);
+    if (at.steps_taken % PERIOD == 0) {
+      each_pack(layout.plane, [&](int i) { pack(net.second_moments() + i) *= PERIOD_DECAY; });
+      sync();
+    }
+  }
+
+  // Records the mean loss of the pass that has just ended. If training's is not finite, the network
+  // has diverged and skips its remaining epochs.
+  INLINE void end_pass(bool trained) {
+    bool diverged = false;
+    if (leader()) {
+      double sum = 0;
+      for (int row = 0; row < layout.slice; ++row) sum += loss_sums()[row], loss_sums()[row] = 0;
+      const double mean = sum / (trained ? count : epoch_length - count);
+      entry(trained ? job.sample.loss : job.validation.loss, network)[at.epoch] = float(mean);
+      diverged = trained && !(mean <= LARGEST_FLOAT);
+    }
+    if (sync_any(diverged)) {
+      at.epoch = job.epochs;
+    } else if (at.position == epoch_length) {
+      ++at.epoch;
+      at.position = at.window_end = 0;
+    }
+  }
+
+  // A second moment that overflows freezes its weight, so that counts as diverging too.
+  INLINE void finish() const {
+    Pack zero = {};  // or NaN, once anything is not finite
+    each_pack(layout.plane,
+              [&](int i) { zero += 0.f * pack(net.weights + i) + 0.f * pack(net.second_moments() + i); });
+    const bool diverged = sync_any(any(zero != 0.f) || at.position > 0);
+    if (diverged) each(layout.plane, [&](int i) { net.weights[i] = not_a_number(); });
+    sync();
+    store(net, entry(job.model.parameters, network));
+  }
+};
+
+}  // namespace
+}  // namespace relusieve

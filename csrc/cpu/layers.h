@@ -1,0 +1,176 @@
+// Each layer's products on a CPU, vectorised over units.
+#pragma once
+
+#include "core/activations.h"
+#include "core/sleep.h"
+#include "product.h"
+
+namespace relusieve {
+namespace {
+
+constexpr int FEW_ROWS = 4;  // up to here the limit is the weights' traffic; beyond, arithmetic
+
+struct Store {
+  float* to;
+  Index pitch;
+  INLINE void operator()(Index row, Index column, Pack value) const {
+    pack(to + row * pitch + column) = value;
+  }
+};
+
+// Evaluates every unit from the first `inputs` inputs. Returns whether a sleeper has fired.
+INLINE bool forward_layer(const Network& net, int l, int rows, int inputs, bool learning) {
+  const Layer layer = net.layer(l);
+  float* outputs = net.scratch + layer.output;
+  const Factors<false> factors{net.scratch + layer.input - 1, layer.input_pitch,
+                               net.weights + layer.weights - layer.stride, layer.stride, inputs + 1};
+  const Store store{outputs, layer.pitch};
+  // Predictions always take the plain tiles, whose sums do not depend on the number of rows.
+  if (learning && rows <= FEW_ROWS) {
+    with_constant<FEW_ROWS>(rows, [&](auto few) { short_product<few.value>(factors, layer.units, store); });
+  } else {
+    product(factors, rows, layer.units, store);
+  }
+
+  Mask woke = {};
+  const unsigned awake = net.awake(l);
+  with_activation(net.model, [&](auto activation) {
+    each_pack(layer.units, [&](int slot) {
+      const Bits slots = lane_numbers() + unsigned(slot);
+      Bits fired = {};
+      for (Index row = 0; row < rows; ++row) {
+        Pack& output = pack(outputs + row * layer.pitch + slot);
+        const Pack value = activation.value(output);
+        output = activation.SLEEPS ? value : slots < unsigned(layer.units) ? value : Pack{};
+        fired |= to_bits(value);
+      }
+      if (!activation.SLEEPS || !learning) return;
+      const Mask fires = (magnitude(from_bits(fired)) != 0.f) & (slots < unsigned(layer.units));
+      Pack& credit = pack(net.scratch + layer.credit + slot);
+      credit = fires ? splat(PATIENCE) : credit;
+      woke |= fires & (slots >= awake);
+    });
+  });
+  return any(woke);
+}
+
+INLINE void forward_output(const Network& net, int rows, int inputs) {
+  const Layer layer = net.layer(net.depth());
+  const float* weights = net.weights + layer.weights;
+  const auto outputs = [&](int first, auto count) {
+    Pack sums[count.value] = {};
+    const float* row[count.value];
+    UNROLLED for (int r = 0; r < count.value; ++r) {
+      row[r] = net.scratch + layer.input + Index(first + r < rows ? first + r : first) * layer.input_pitch;
+    }
+    each_pack(inputs, [&](int slot) {
+      UNROLLED for (int r = 0; r < count.value; ++r) sums[r] += pack(row[r] + slot) * pack(weights + slot);
+    });
+    pack(net.scratch + layer.output + first) = sum_each<count.value>(sums) + weights[-1];
+  };
+  if (rows <= FEW_ROWS) return outputs(0, Constant<FEW_ROWS>{});
+  each_pack(rows, [&](int first) { outputs(first, Constant<LANES>{}); });
+}
+
+// Takes the deltas of layer l's inputs back through the activation that made those inputs.
+INLINE void through_activation(const Network& net, int l, int rows) {
+  const Layer layer = net.layer(l);
+  with_activation(net.model, [&](auto activation) {
+    each_pack(net.awake_inputs(l), [&](int slot) {
+      for (Index at = slot; at < Index(rows) * layer.input_pitch; at += layer.input_pitch) {
+        Pack& delta = pack(net.scratch + layer.input_delta + at);
+        delta = activation.back(delta, pack(net.scratch + layer.input + at));
+      }
+    });
+  });
+}
+
+// From a hidden layer's deltas to its inputs'. Transposing a panel of the weights costs about as
+// much as four rows do, and makes this the same product as the forward one.
+INLINE void backward_layer(const Network& net, int l, int rows) {
+  const Layer layer = net.layer(l);
+  const int units = net.awake(l);
+  float* transposed = net.scratch + net.model.layout.spare;
+  each_panel(net.awake_inputs(l), [&](int input, auto packs) {
+    constexpr int WIDTH = packs.value * LANES;
+    each(packs.value, (units + LANES - 1) / LANES, [&](int across, int down) {
+      const float* from = net.weights + layer.weights + Index(input + across * LANES) * layer.stride;
+      Pack square[LANES];
+      UNROLLED for (int i = 0; i < LANES; ++i) square[i] = pack(from + Index(i) * layer.stride + down * LANES);
+      transpose(square);
+      UNROLLED for (int i = 0; i < LANES; ++i) {
+        pack(transposed + (down * LANES + i) * WIDTH + across * LANES) = square[i];
+      }
+    });
+    panel<packs.value>(Factors<false>{net.scratch + layer.delta, layer.pitch, transposed, WIDTH, units},
+                       rows, input, Store{net.scratch + layer.input_delta, layer.input_pitch});
+  });
+  if (l) through_activation(net, l, rows);
+}
+
+template <class Sink>
+INLINE void update_layer(const Network& net, int l, int rows, const Sink& sink) {
+  const Layer layer = net.layer(l);
+  const Index first = layer.weights - layer.stride, stride = layer.stride;
+  const Factors<true> factors{net.scratch + layer.input - 1, layer.input_pitch,
+                              net.scratch + layer.delta, layer.pitch, rows};
+  product(factors, net.awake_inputs(l) + 1, net.awake(l),
+          [=](Index input, Index slot, Pack gradient) __attribute__((always_inline)) {
+            sink(first + input * stride + slot, gradient);
+          });
+}
+
+// With few rows, one sweep over the weights does both: the multiply-adds of the backward product
+// hide behind the update's square root and division.
+template <int ROWS, bool PROPAGATES, class Sink>
+__attribute__((noinline)) void sweep_layer(const Network& net, int l, const Sink sink) {
+  const Layer layer = net.layer(l);
+  const Index inputs = net.awake_inputs(l), units = net.awake(l);
+  const float *weights = net.weights, *deltas = net.scratch + layer.delta;
+  float* scratch = net.scratch;
+  Pack partial[ROWS][LANES];
+  const auto sweep_input = [&](Index input, int lane) __attribute__((always_inline)) {
+    float value[ROWS];
+    Pack sums[ROWS] = {};
+    UNROLLED for (int r = 0; r < ROWS; ++r) value[r] = scratch[layer.input + r * layer.input_pitch + input];
+    const Index first = layer.weights + input * layer.stride;
+    for (Index slot = 0; slot < units; slot += LANES) {
+      Pack gradient = value[0] * pack(deltas + slot);
+      UNROLLED for (int r = 0; r < ROWS; ++r) {
+        const Pack delta = pack(deltas + Index(r) * layer.pitch + slot);
+        if (r) gradient += value[r] * delta;
+        if (PROPAGATES) sums[r] += pack(weights + first + slot) * delta;
+      }
+      sink(first + slot, gradient);
+    }
+    UNROLLED for (int r = 0; PROPAGATES && r < ROWS; ++r) partial[r][lane] = sums[r];
+  };
+  sweep_input(-1, 0);
+  for (Index first = 0; first < inputs; first += LANES) {
+    const int count = inputs - first < LANES ? inputs - first : LANES;
+    for (int lane = 0; lane < count; ++lane) sweep_input(first + lane, lane);
+    for (int r = 0; PROPAGATES && r < ROWS; ++r) {
+      for (int lane = count; lane < LANES; ++lane) partial[r][lane] = Pack{};
+      pack(scratch + layer.input_delta + r * layer.input_pitch + first) = sum_each<LANES>(partial[r]);
+    }
+  }
+}
+
+// From the last hidden layer's deltas down, with every hidden layer's gradient into `sink`.
+template <class Sink>
+INLINE void backward_hidden(const Network& net, int rows, const Sink& sink) {
+  for (int l = net.depth() - 1; l >= 0; --l) {
+    if (rows > FEW_ROWS) {
+      if (l) backward_layer(net, l, rows);
+      update_layer(net, l, rows, sink);
+      continue;
+    }
+    with_constant<FEW_ROWS>(rows, [&](auto few) {
+      l ? sweep_layer<few.value, true>(net, l, sink) : sweep_layer<few.value, false>(net, l, sink);
+    });
+    if (l) through_activation(net, l, rows);
+  }
+}
+
+}  // namespace
+}  // namespace relusieve

@@ -1,0 +1,105 @@
+// The widest vector of floats that this object file's instruction set has.
+//
+// The kernels are built once per instruction set. All of their code has internal linkage and calls
+// no library template, so the linker cannot hand one set's function to another's caller.
+#pragma once
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#else
+#include <arm_neon.h>
+#endif
+#include <utility>
+
+#define INLINE inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
+
+namespace relusieve {
+namespace {
+
+#if defined(__AVX512F__)
+constexpr int LANES = 16, REGISTERS = 32;
+#elif defined(__AVX2__)
+constexpr int LANES = 8, REGISTERS = 16;
+#elif defined(__x86_64__)
+constexpr int LANES = 4, REGISTERS = 16;
+#else
+constexpr int LANES = 4, REGISTERS = 32;
+#endif
+
+typedef float Pack __attribute__((vector_size(4 * LANES), aligned(4)));
+typedef unsigned Bits __attribute__((vector_size(4 * LANES), aligned(4)));
+typedef int Mask __attribute__((vector_size(4 * LANES)));
+using EachLane = std::make_integer_sequence<int, LANES>;
+
+#if defined(__AVX512F__)
+INLINE Pack root(Pack a) { return _mm512_maskz_sqrt_ps(0xffff, a); }
+INLINE bool any(Mask a) { return _mm512_movepi32_mask(__m512i(a)); }
+#elif defined(__AVX2__)
+INLINE Pack root(Pack a) { return _mm256_sqrt_ps(a); }
+INLINE bool any(Mask a) { return _mm256_movemask_ps(__m256(a)); }
+#elif defined(__x86_64__)
+INLINE Pack root(Pack a) { return _mm_sqrt_ps(a); }
+INLINE bool any(Mask a) { return _mm_movemask_ps(__m128(a)); }
+#else
+INLINE Pack root(Pack a) { return Pack(vsqrtq_f32(float32x4_t(a))); }
+INLINE bool any(Mask a) { return vmaxvq_u32(uint32x4_t(a)); }
+#endif
+
+INLINE Pack quotient(Pack a, Pack b) { return a / b; }
+INLINE Pack splat(float value) { return value - Pack{}; }
+INLINE float first_lane(Pack a) { return a[0]; }
+INLINE Bits to_bits(Pack a) { return Bits(a); }
+INLINE Pack from_bits(Bits a) { return Pack(a); }
+
+INLINE Pack& pack(float* at) { return *reinterpret_cast<Pack*>(at); }
+INLINE Pack pack(const float* at) { return *reinterpret_cast<const Pack*>(at); }
+INLINE Bits& bits(int* at) { return *reinterpret_cast<Bits*>(at); }
+
+template <int... LANE>
+INLINE Bits numbered(std::integer_sequence<int, LANE...>) {
+  return Bits{LANE...};
+}
+INLINE Bits lane_numbers() { return numbered(EachLane{}); }
+
+INLINE void add_to_doubles(double* sums, Pack terms) {
+  typedef double Doubles __attribute__((vector_size(8 * LANES), aligned(8)));
+  *reinterpret_cast<Doubles*>(sums) += __builtin_convertvector(terms, Doubles);
+}
+
+// The even blocks of BLOCK lanes of a and b in turn, or with ODD their odd blocks.
+template <int BLOCK, bool ODD, int... LANE>
+INLINE Pack interleave(Pack a, Pack b, std::integer_sequence<int, LANE...>) {
+#if defined(__clang__)
+  return __builtin_shufflevector(a, b, (LANE + (LANE & BLOCK ? LANES - BLOCK : 0) + ODD * BLOCK)...);
+#else
+  return __builtin_shuffle(a, b, Mask{(LANE + (LANE & BLOCK ? LANES - BLOCK : 0) + ODD * BLOCK)...});
+#endif
+}
+
+template <int BLOCK = 1>
+INLINE void transpose(Pack (&square)[LANES]) {
+  UNROLLED for (int i = 0; i < LANES; ++i) {
+    if (i & BLOCK) continue;
+    const Pack a = square[i], b = square[i + BLOCK];
+    square[i] = interleave<BLOCK, false>(a, b, EachLane{});
+    square[i + BLOCK] = interleave<BLOCK, true>(a, b, EachLane{});
+  }
+  if constexpr (2 * BLOCK < LANES) transpose<2 * BLOCK>(square);
+}
+
+// Lane i of the result is the sum of the lanes of packs[i % COUNT], whatever the other packs hold.
+template <int COUNT, int BLOCK = 1>
+INLINE Pack sum_each(const Pack* packs) {
+  constexpr int HALF = (COUNT + 1) / 2;
+  Pack sums[HALF];
+  UNROLLED for (int i = 0; i < HALF; ++i) {
+    const Pack a = packs[2 * i], b = packs[COUNT > 1 ? 2 * i + 1 : 0];
+    sums[i] = interleave<BLOCK, false>(a, b, EachLane{}) + interleave<BLOCK, true>(a, b, EachLane{});
+  }
+  if constexpr (2 * BLOCK < LANES) return sum_each<HALF, 2 * BLOCK>(sums);
+  return sums[0];
+}
+
+}  // namespace
+}  // namespace relusieve

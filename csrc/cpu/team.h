@@ -1,0 +1,74 @@
+// Who does the loops of csrc/core: on a CPU, one thread, a pack at a time. See also cuda/team.h.
+#pragma once
+
+#include "pack.h"
+
+namespace relusieve {
+namespace {
+
+constexpr int GRAIN = LANES;       // `each_pack` rounds its count up to a multiple of this
+constexpr bool SLOW_ROOTS = true;  // so it pays to keep a metric that is needed again
+
+INLINE bool leader() { return true; }
+INLINE void sync() {}
+INLINE bool sync_any(bool holds) { return holds; }
+INLINE void prefetch(const float* at) { __builtin_prefetch(at); }
+INLINE void clear(float* at, int count) { __builtin_memset(at, 0, sizeof(float) * count); }
+
+template <class Visit>
+INLINE void each(int count, Visit visit) {
+  for (int i = 0; i < count; ++i) visit(i);
+}
+
+template <class Visit>
+INLINE void each(int rows, int columns, Visit visit) {
+  if (columns == 1) return each(rows, [&](int row) { visit(row, 0); });
+  for (int row = 0; row < rows; ++row)
+    for (int column = 0; column < columns; ++column) visit(row, column);
+}
+
+template <class Visit>
+INLINE void each_pack(int count, Visit visit) {
+  for (int i = 0; i < count; i += LANES) visit(i);
+}
+
+// A sink takes a gradient of one pack.
+template <class Gradient>
+INLINE Pack fetch(const float* at) {
+  return pack(at);
+}
+INLINE void put(float* at, Pack value) { pack(at) = value; }
+
+template <class Visit, class... Packs>
+INLINE void each_part(Visit visit, Packs&... packs) {
+  visit(packs...);
+}
+
+// A crew projects a unit. In a hidden layer each lane is a unit of its own.
+struct HiddenCrew {
+  static constexpr int SIZE = 1;
+  static INLINE int member() { return 0; }
+  static INLINE void sync() {}
+  static INLINE bool any(Mask holds) { return relusieve::any(holds); }
+  static INLINE Pack sum(Pack a) { return a; }
+  static INLINE Pack largest(Pack a) { return a; }
+};
+
+// The output unit's weights lie along the lanes.
+struct OutputCrew : HiddenCrew {
+  static INLINE bool on_duty() { return true; }
+  static INLINE Pack sum(Pack a) { return sum_each<1>(&a); }
+  static INLINE Pack largest(Pack a) {
+    float top = a[0];
+    for (int lane = 1; lane < LANES; ++lane) top = a[lane] > top ? a[lane] : top;
+    return splat(top);
+  }
+};
+
+template <class Visit>
+INLINE void each_hidden_unit(int count, Visit visit) {
+  each_pack(count, visit);
+}
+
+}  // namespace
+}  // namespace relusieve

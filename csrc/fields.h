@@ -1,0 +1,129 @@
+// Reads a kernel's job from a Python dict, and checks that each array is as large as the kernel
+// will assume. The arrays are all NumPy's, or all on a GPU.
+#pragma once
+
+#include <pybind11/numpy.h>
+
+#include <string>
+#include <type_traits>
+
+#include "layout.h"
+
+namespace relusieve {
+
+namespace py = pybind11;
+
+constexpr int MOST_ROWS = 1 << 29;  // so that sums of two counts, or a count and a batch, fit an int
+
+class Fields {
+ public:
+  const Blueprint blueprint;
+  const long long networks;
+  const bool on_host;
+
+  Fields(Blueprint planned, long long count, const py::dict& named)
+      : blueprint(std::move(planned)),
+        networks(count),
+        on_host(py::isinstance<py::array>(named["x"])),
+        values(named.attr("copy")()) {}
+
+  Training training() const {
+    require(blueprint.layout.planes > 1, "plan");
+    Training job{};
+    job.model = model();
+    job.batch_size = count("batch_size", MOST_ROWS), job.epochs = count("epochs", MOST_ROWS);
+    require(blueprint.layout.planes == 4 || job.batch_size <= blueprint.layout.slice, "batch_size");
+    job.shuffle = value<bool>("shuffle");
+    job.y = array<const float>("y", job.model.n);
+    job.sample_weight = optional<const float>("sample_weight", job.model.n);
+    job.sample = sample("training", job, 1), job.validation = sample("validation", job, 0);
+    job.loss = value<Loss>("loss"), job.loss_parameter = value<float>("loss_parameter");
+    job.bound = {value<float>("bound_p"), value<bool>("bound_covers_bias"),
+                 array<const float>("radius", blueprint.layers.size())};
+    job.epsilon = value<float>("epsilon");
+    job.warmup = value<float>("warmup"), job.decay = value<float>("decay");
+    job.learning_rate = array<const float>("learning_rate", 1);
+    job.weight_decay = array<const float>("weight_decay", 1);
+    job.key = array<const unsigned long long>("key", 1);
+    job.progress = array<double>("progress", 1);
+    return job;
+  }
+
+  Evaluation evaluation() const {
+    require(blueprint.layout.planes == 1, "plan");
+    Evaluation job{model(), value<bool>("gradient"), value<float>("low"), value<float>("high"), {}};
+    job.out = array<float>("out", 1ll * job.model.n * (job.gradient ? blueprint.layers[0].inputs : 1));
+    return job;
+  }
+
+  static void require(bool holds, const std::string& name) {
+    if (!holds) throw py::value_error("the kernel's " + name + " does not fit its job");
+  }
+
+ private:
+  const py::dict values;  // keeps the arrays alive
+
+  template <class T>
+  T value(const std::string& name) const {
+    return values[name.c_str()].cast<T>();
+  }
+
+  int count(const std::string& name, int most) const {
+    const auto number = value<long long>(name);
+    require(1 <= number && number <= most, name);
+    return int(number);
+  }
+
+  // A C-ordered array with at least `size` values for each network. One that the kernel only reads
+  // may be shared.
+  template <class T>
+  PerNetwork<T> array(const std::string& name, long long size) const {
+    const py::dict layout = values[name.c_str()].attr(on_host ? "__array_interface__" : "__cuda_array_interface__");
+    const py::tuple shape = layout["shape"], data = layout["data"];
+    const auto address = data[0].cast<std::uintptr_t>();
+    long long stride = 1;
+    for (size_t axis = 1; axis < shape.size(); ++axis) stride *= shape[axis].cast<long long>();
+    const auto entries = shape.empty() ? 0 : shape[0].cast<long long>();
+    require(py::dtype(layout["typestr"].cast<std::string>()).equal(py::dtype::of<T>()) && address % alignof(T) == 0 &&
+                layout.attr("get")("strides").is_none() && stride >= size &&
+                (entries == networks || (entries == 1 && std::is_const_v<T>)),
+            name);
+    return {reinterpret_cast<T*>(address), entries == 1 ? 0 : stride};
+  }
+
+  template <class T>
+  PerNetwork<T> optional(const std::string& name, long long size) const {
+    return values.contains(name) ? array<T>(name, size) : PerNetwork<T>{};
+  }
+
+  Model model() const {
+    const int n = count("n", MOST_ROWS);
+    return {blueprint.layout,
+            blueprint.layers.data(),
+            value<Activation>("activation"),
+            value<float>("cap"),
+            n,
+            array<const float>("x", 1ll * n * blueprint.layers[0].inputs),
+            array<float>("parameters", blueprint.parameters)};
+  }
+
+  Sample sample(const std::string& name, const Training& job, int fewest) const {
+    const auto counts = array<const int>(name + "_count", 1);
+    int most = 0;
+    for (long long network = 0; on_host && network < networks; ++network) {
+      const int rows = counts.data[network * counts.stride];
+      require(fewest <= rows && rows <= MOST_ROWS, name + "_count");
+      most = std::max(most, rows);
+    }
+    const auto rows = optional<const int>(name + "_rows", most);
+    require(rows.data || most <= job.model.n, name + "_count");
+    for (long long i = 0; on_host && rows.data && i < (networks - 1) * rows.stride + most; ++i) {
+      if (rows.data[i] < 0 || rows.data[i] >= job.model.n) require(false, name + "_rows");
+    }
+    const auto losses = most || fewest ? array<float>(name + "_loss", job.epochs)
+                                       : optional<float>(name + "_loss", job.epochs);
+    return {rows, counts, array<const float>(name + "_weight_scale", 1), losses};
+  }
+};
+
+}  // namespace relusieve

@@ -1,0 +1,97 @@
+#include "layout.h"
+
+#include <algorithm>
+#include <climits>
+#include <stdexcept>
+
+namespace relusieve {
+namespace {
+
+using Size = long long;
+
+int checked(Size floats) {
+  if (floats > INT_MAX) throw std::invalid_argument("one network's state would pass 8 GiB");
+  return int(floats);
+}
+
+Size round_up(Size n, Size to) { return (n + to - 1) / to * to; }
+
+// Hands out aligned stretches of an area.
+struct Area {
+  int alignment, size = 0;
+  int take(Size floats) {
+    const int start = size;
+    size = checked(size + round_up(floats, alignment));
+    return start;
+  }
+};
+
+// Rows an odd number of alignments apart spread over all cache sets, or all shared-memory banks.
+int odd_stride(Size floats, int alignment) { return checked(round_up(floats, alignment) | alignment); }
+
+}  // namespace
+
+Blueprint lay_out(const Shape& shape, const Geometry& geometry) {
+  const auto& widths = shape.widths;
+  if (shape.inputs < 1 || shape.batch_size < 0 || widths.empty() ||
+      *std::min_element(widths.begin(), widths.end()) < 1)
+    throw std::invalid_argument("a network needs inputs, and a hidden layer with units");
+
+  const int align = geometry.alignment, depth = int(widths.size());
+  const bool training = shape.batch_size > 0;
+  const int slice = training ? std::min(shape.batch_size, geometry.most_rows) : geometry.most_rows;
+  Area scratch{align}, plane{align};
+  // Each row of activations has a lead of one alignment, which ends in the bias's constant input.
+  const auto take_rows = [&](int pitch) { return scratch.take(Size(slice) * pitch) + align; };
+
+  Blueprint blueprint{};
+  Layout& layout = blueprint.layout;
+  scratch.take(CURSOR_FLOATS);
+  layout.awake = scratch.take(depth + 1);
+  if (training) {
+    layout.rows = scratch.take(WINDOW);
+    layout.targets = scratch.take(WINDOW + align);
+    layout.row_weights = scratch.take(WINDOW + align);
+    layout.loss_sums = scratch.take(2 * round_up(slice, align));
+  }
+
+  Layer below{};
+  below.units = shape.inputs;
+  below.pitch = odd_stride(Size(align) + shape.inputs, align);
+  below.output = take_rows(below.pitch);
+  below.delta = training ? 0 : take_rows(below.pitch);
+  for (int l = 0; l <= depth; ++l) {
+    Layer layer{};
+    layer.inputs = below.units, layer.units = l < depth ? widths[l] : 1;
+    layer.input = below.output, layer.input_delta = below.delta, layer.input_pitch = below.pitch;
+    layer.parameters = blueprint.parameters;
+    blueprint.parameters = checked(layer.parameters + (layer.inputs + Size(1)) * layer.units);
+    const Size rows = round_up(layer.inputs, align);
+    if (l < depth) {
+      // Training never reads down the first layer's columns, and its rows may be many.
+      layer.stride = l ? odd_stride(layer.units, align) : checked(round_up(layer.units, align));
+      layer.weights = plane.take((rows + 1) * layer.stride) + layer.stride;
+      layer.pitch = odd_stride(Size(align) + layer.units, align);
+      layer.output = take_rows(layer.pitch), layer.delta = take_rows(layer.pitch);
+    } else {
+      layer.stride = layer.pitch = 1;
+      layer.weights = plane.take(align + rows) + align;
+      layer.output = scratch.take(slice), layer.delta = scratch.take(slice);
+    }
+    layer.credit = scratch.take(layer.units);
+    layer.slack = scratch.take(layer.units);
+    layer.identity = scratch.take(layer.units);
+    blueprint.layers.push_back(below = layer);
+  }
+
+  const Size widest = std::max(shape.inputs, *std::max_element(widths.begin(), widths.end()));
+  layout.spare = scratch.take(geometry.spare_rows ? geometry.spare_rows * round_up(widest, align)
+                                                  : align + Size(widths.back()));
+  layout.depth = depth, layout.slice = slice;
+  layout.scratch = scratch.size, layout.plane = plane.size;
+  layout.planes = !training ? 1 : shape.batch_size > slice ? 4 : 3;
+  checked(layout.scratch + Size(layout.planes) * layout.plane);
+  return blueprint;
+}
+
+}  // namespace relusieve

@@ -1,0 +1,33 @@
+// Decides where everything sits in a network's state. It runs on the host, for either device.
+#pragma once
+
+#include <vector>
+
+#include "core/job.h"
+
+namespace relusieve {
+
+struct Shape {
+  int inputs;
+  std::vector<int> widths;
+  int batch_size;  // 0 to evaluate, which needs no moments
+};
+
+// What a device asks of a layout.
+struct Geometry {
+  int alignment;   // of every row, in floats
+  int most_rows;   // in a slice
+  int spare_rows;  // as long as the widest layer; 0 if only the output's projection needs room
+};
+
+struct Blueprint {
+  Layout layout;
+  std::vector<Layer> layers;
+  int parameters;
+  int floats() const { return layout.scratch + layout.planes * layout.plane; }
+};
+
+// Throws std::invalid_argument if an int cannot index the state.
+Blueprint lay_out(const Shape& shape, const Geometry& geometry);
+
+}  // namespace relusieve

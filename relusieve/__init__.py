@@ -1,0 +1,49 @@
+"""Thousands of small, weight-bounded neural networks at once, for statisticians."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from pkgutil import extend_path
+from typing import TYPE_CHECKING, Any
+
+# In a checkout this folder hides the installed package, which alone has the compiled kernels.
+__path__ = extend_path(__path__, __name__)
+if find_spec("relusieve._kernels") is None:
+    raise ImportError("relusieve's kernels are not built: run `pip install .` in its checkout")
+
+if TYPE_CHECKING:
+    from relusieve.sieve import Box, Complexity, OutputLp, Sieve, UnitL1, schedules
+    from relusieve.training import DivergenceWarning, Lp, Nadam, Networks, Quantile, train
+
+    __version__: str
+
+__all__ = [
+    "Box",
+    "Complexity",
+    "DivergenceWarning",
+    "Lp",
+    "Nadam",
+    "Networks",
+    "OutputLp",
+    "Quantile",
+    "Sieve",
+    "UnitL1",
+    "schedules",
+    "train",
+]
+
+# Lightest first: a name loads only the subpackages up to its own.
+_SUBPACKAGES = ("sieve", "training")
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    for subpackage in _SUBPACKAGES if name in __all__ else ():
+        module = import_module(f"{__name__}.{subpackage}")
+        if name in module.__all__:
+            return globals().setdefault(name, getattr(module, name))
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,3 @@
+from relusieve.cli import main
+
+main()

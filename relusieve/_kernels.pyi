@@ -1,0 +1,52 @@
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+__file__: str
+MOST_ROWS: int
+ALIGNMENT: int
+
+class Activation:
+    __members__: ClassVar[dict[str, Activation]]
+
+class Loss:
+    __members__: ClassVar[dict[str, Loss]]
+
+class Shape:
+    def __init__(self, inputs: int, widths: tuple[int, ...], batch_size: int, /) -> None: ...
+
+class Blueprint:
+    floats: int
+    slice: int
+    layers: NDArray[np.int32]
+
+class CudaPlan:
+    blueprint: Blueprint
+    residence: int
+    tile_rows: int
+    threads: int
+    shared_bytes: int
+
+class Training:
+    def __init__(self, blueprint: Blueprint, networks: int, fields: dict[str, Any], /) -> None: ...
+    def argument(self, layers: int, /) -> bytes: ...
+
+class Evaluation:
+    def __init__(self, blueprint: Blueprint, networks: int, fields: dict[str, Any], /) -> None: ...
+    def argument(self, layers: int, /) -> bytes: ...
+
+class InstructionSet:
+    name: str
+    def train(
+        self, job: Training, first: int, last: int, state: NDArray[np.float32], slices: int
+    ) -> None: ...
+    def evaluate(
+        self, job: Evaluation, first: int, last: int, state: NDArray[np.float32], begin: int, end: int
+    ) -> None: ...
+
+def instruction_sets() -> list[InstructionSet]: ...
+def plan_cpu(shape: Shape, /) -> Blueprint: ...
+def plan_cuda(shape: Shape, shared_limit: int, /) -> CudaPlan: ...
+def stream_keys(seeds: NDArray[np.uint64], indices: NDArray[np.uint64], /) -> NDArray[np.uint64]: ...
+def draw(keys: NDArray[np.uint64], normal: bool, out: NDArray[np.float32]) -> None: ...

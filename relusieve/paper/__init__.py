@@ -1,0 +1,1 @@
+"""The papers' experiments, written with the public interface alone."""

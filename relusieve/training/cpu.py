@@ -1,0 +1,64 @@
+"""The CPU: one network per core at a time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from relusieve import _kernels
+from relusieve.training import memory, threads
+from relusieve.training.arrays import Floats
+from relusieve.training.job import Job, Pace
+
+_TASK_COST = 50_000_000  # a millisecond or so: far above a call's overhead, and no long tail
+
+
+@dataclass(frozen=True)
+class Cpu:
+    kernels: _kernels.InstructionSet
+    workers: int
+
+    @property
+    def name(self) -> str:
+        return f"cpu:{self.kernels.name}"
+
+    def train(self, job: Job, tick: Callable[[], object]) -> None:
+        blueprint = self._plan(job)
+        bound = _kernels.Training(blueprint, job.networks, job.fields)
+        progress = job.writes["progress"]
+        slices = _TASK_COST // job.cost(blueprint.slice)
+
+        def task(first: int, last: int) -> Iterator[None]:
+            state, pace = _state(blueprint), Pace(slices)
+            while progress[last - 1] < 1:
+                with pace.call() as budget:
+                    self.kernels.train(bound, first, last, state, budget)
+                yield
+
+        rows = int(job.reads["training_count"].max()) * job.settings["epochs"]
+        spans = threads.spans(job.networks, slices // (rows // blueprint.slice + 4))
+        threads.run([task(*span) for span in spans], self.workers, tick)
+
+    def evaluate(self, job: Job) -> None:
+        blueprint = self._plan(job)
+        bound = _kernels.Evaluation(blueprint, job.networks, job.fields)
+
+        def task(networks: tuple[int, int], rows: tuple[int, int]) -> Iterator[None]:
+            self.kernels.evaluate(bound, *networks, _state(blueprint), *rows)
+            yield
+
+        # Loading a network costs about as much as 100 rows, so a task has many more if it can.
+        n, row_cost = job.settings["n"], job.cost(0) // 8
+        most_rows = max(2 * _TASK_COST // row_cost, min(4096, 100 * _TASK_COST // row_cost))
+        networks = threads.spans(job.networks, 2 * _TASK_COST // (row_cost * (n + 100)))
+        rows = threads.spans(n, most_rows)
+        threads.run([task(a, b) for a in networks for b in rows], self.workers)
+
+    def _plan(self, job: Job) -> _kernels.Blueprint:
+        blueprint = _kernels.plan_cpu(job.shape)
+        memory.require("the threads' networks", 4 * blueprint.floats * min(self.workers, job.networks))
+        return blueprint
+
+
+def _state(blueprint: _kernels.Blueprint) -> Floats:
+    return np.empty(blueprint.floats + _kernels.ALIGNMENT, np.float32)

@@ -1,0 +1,81 @@
+"""A checked piece of work, in the form that either device takes."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+from relusieve import _kernels
+from relusieve.sieve import Sieve
+from relusieve.training import memory
+from relusieve.training.arrays import Floats
+
+MOST_PARAMETERS = 2**28
+
+
+@dataclass(frozen=True)
+class Job:
+    """The fields of csrc/core/job.h, by name. Each array's leading axis has length 1 or R."""
+
+    shape: _kernels.Shape
+    settings: dict[str, Any]
+    reads: dict[str, NDArray[Any]]
+    writes: dict[str, NDArray[Any]]
+
+    @property
+    def networks(self) -> int:
+        return len(next(iter(self.writes.values())))
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        return self.settings | self.reads | self.writes
+
+    def cost(self, rows: int) -> int:
+        """Roughly, the multiply-adds in passing so many rows forward together."""
+        return (int(self.fields["parameters"].shape[1]) + 1000) * (rows + 8)
+
+
+class Device(Protocol):
+    @property
+    def name(self) -> str: ...
+    def train(self, job: Job, tick: Callable[[], object]) -> None: ...
+    def evaluate(self, job: Job) -> None: ...
+
+
+def plan_shape(sieve: Sieve, d: int, batch_size: int = 0) -> _kernels.Shape:
+    """What the devices plan for. A batch size of 0 is for evaluation."""
+    if (parameters := sieve.n_parameters(d)) > MOST_PARAMETERS:
+        raise memory.TooLargeError(
+            f"widths give a network of {parameters:,} parameters, which would need "
+            f"{memory.gibibytes(16 * parameters)} of memory; the limit is {MOST_PARAMETERS:,}"
+        )
+    return _kernels.Shape(d, tuple(sieve.widths), batch_size)
+
+
+def model_settings(sieve: Sieve, x: Floats) -> dict[str, Any]:
+    activation = _kernels.Activation.__members__[sieve.activation]
+    return {"n": x.shape[1], "activation": activation, "cap": sieve.cap or math.inf}
+
+
+class Pace:
+    """Sizes kernel calls by the clock, so that Ctrl-C is heard soon on any machine.
+
+    Results do not depend on where the calls are cut.
+    """
+
+    SECONDS = 0.05
+
+    def __init__(self, slices: int) -> None:
+        self._slices = max(slices, 1)
+
+    @contextmanager
+    def call(self) -> Iterator[int]:
+        """Times the call inside it, and gives it its number of slices."""
+        start = time.perf_counter()
+        yield self._slices
+        speed_up = min(self.SECONDS / (time.perf_counter() - start + 1e-6), 4)
+        self._slices = min(max(int(self._slices * speed_up), 1), 2**30)

@@ -1,0 +1,56 @@
+"""The optimiser's settings."""
+
+from dataclasses import dataclass
+
+from numpy.typing import ArrayLike
+
+from relusieve import checks
+from relusieve._kernels import MOST_ROWS
+
+
+@dataclass(frozen=True)
+class Nadam:
+    """Nadam as Keras 2.2.4 has it, with each step projected onto the sieve's bound.
+
+    Parameters
+    ----------
+    learning_rate : float, or one for each network
+    batch_size : int
+        A short last batch is a step of its own. A batch beyond the sample is the whole sample.
+    epochs : int
+    epsilon : float
+        Added to the root of the second moment. At least 1e-16.
+    shuffle : bool
+        Whether each epoch takes the rows in a new order.
+    warmup : float
+        The share of the steps, at the start, over which the rate rises in a line from 0.
+    decay : float
+        The share of the steps, at the end, over which it falls in a line to 0.
+    weight_decay : float, or one for each network
+        After each update, every weight is multiplied by 1 - rate * weight_decay. Biases are not.
+    """
+
+    learning_rate: ArrayLike = 1e-3
+    batch_size: int = 32
+    epochs: int = 32
+    epsilon: float = 1e-7
+    shuffle: bool = True
+    warmup: float = 0.0
+    decay: float = 0.0
+    weight_decay: ArrayLike = 0.0
+
+    def __post_init__(self) -> None:
+        checks.settle(
+            self,
+            learning_rate=checks.per_network("learning_rate", self.learning_rate, checks.positive),
+            batch_size=checks.integer("batch_size", self.batch_size),
+            epochs=checks.integer("epochs", self.epochs, high=MOST_ROWS),
+            # Below this, a squared gradient can underflow while it still matters.
+            epsilon=checks.real("epsilon", self.epsilon, 1e-16, 1e30),
+            shuffle=checks.flag("shuffle", self.shuffle),
+            warmup=checks.real("warmup", self.warmup, 0, 1),
+            decay=checks.real("decay", self.decay, 0, 1),
+            weight_decay=checks.per_network(
+                "weight_decay", self.weight_decay, lambda name, value: checks.real(name, value, 0)
+            ),
+        )

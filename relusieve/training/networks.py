@@ -1,0 +1,108 @@
+"""Trained networks."""
+
+import math
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from relusieve.sieve import Sieve
+from relusieve.training import arrays, memory, storage
+from relusieve.training.arrays import Floats
+from relusieve.training.devices import choose_device, nearest_device
+from relusieve.training.job import Job, model_settings, plan_shape
+from relusieve.training.parameters import Layers, as_layers
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Networks:
+    """R networks of one shape, as `train` returns them. `nets[2]` or `nets[mask]` selects some.
+
+    Attributes
+    ----------
+    sieve : Sieve
+    n_inputs : int
+    parameters : array of (R, W)
+        Layer after layer, each its biases then its weights. `layers` has them in shape.
+    loss : array of (R, epochs)
+        The mean over each epoch's batches, a batch counting by its rows.
+    validation_loss : array of (R, epochs), or None
+        The loss on `validation_rows` after each epoch.
+    device : str
+        Where they were trained. They predict there too, if this machine can.
+    """
+
+    sieve: Sieve
+    n_inputs: int
+    parameters: Floats
+    loss: Floats
+    validation_loss: Floats | None = None
+    device: str = "cpu"
+
+    @property
+    def layers(self) -> Layers:
+        """Each layer's (weight (R, fan_in, fan_out), bias (R, fan_out)), the output layer last."""
+        return as_layers(self.parameters, self.sieve.shapes(self.n_inputs))
+
+    @property
+    def diverged(self) -> NDArray[np.bool_]:
+        """Whether each network went non-finite. Such a one has NaN for weights and predictions."""
+        return np.isnan(self.parameters[:, 0])
+
+    def predict(self, x: ArrayLike, device: str | None = None, n_jobs: int | None = -1) -> Floats:
+        """Each network's output, (R, m), for x of (m, d) or (R, m, d), within the sieve's clip."""
+        return self._evaluate(x, False, device, n_jobs)
+
+    def gradient(self, x: ArrayLike, device: str | None = None, n_jobs: int | None = -1) -> Floats:
+        """The gradient of `predict` with respect to the inputs, (R, m, d)."""
+        return self._evaluate(x, True, device, n_jobs)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a versioned file that holds no pickle. If that fails, an older file is kept."""
+        storage.write(path, vars(self))
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Read a file that `save` wrote."""
+        return cls(**storage.read(path))
+
+    def __len__(self) -> int:
+        return len(self.parameters)
+
+    def __getitem__(self, which: Any) -> Self:
+        chosen = np.arange(len(self))[which].reshape(-1)
+        if chosen.size == 0:
+            raise ValueError("the selection holds no network")
+        return replace(
+            self,
+            sieve=replace(self.sieve, bound=self.sieve.bound and self.sieve.bound.take(chosen)),
+            parameters=self.parameters[chosen],
+            loss=self.loss[chosen],
+            validation_loss=None if self.validation_loss is None else self.validation_loss[chosen],
+        )
+
+    def __repr__(self) -> str:
+        shape = "-".join(map(str, [self.n_inputs, *self.sieve.widths, 1]))
+        return f"<{len(self):,} {self.sieve.activation} Networks of shape {shape}>"
+
+    def _evaluate(self, x: ArrayLike, gradient: bool, device: str | None, n_jobs: int | None) -> Floats:
+        census = arrays.Census()
+        inputs = arrays.inputs(x, census)
+        _, m, d = inputs.shape
+        if d != self.n_inputs or census.networks not in (1, len(self)):
+            raise ValueError(
+                f"x must have shape (m, {self.n_inputs}) or ({len(self)}, m, {self.n_inputs}) "
+                f"for these networks, not {np.shape(x)}"
+            )
+        chosen = choose_device(nearest_device(self.device) if device is None else device, n_jobs)
+        shape = (len(self), m, d) if gradient else (len(self), m)
+        memory.require(f"a result of shape {shape}", 4 * math.prod(shape))
+        out = np.empty(shape, np.float32)
+        low, high = self.sieve.clip or (-math.inf, math.inf)
+        settings = model_settings(self.sieve, inputs) | {"gradient": gradient, "low": low, "high": high}
+        reads = {"x": inputs, "parameters": self.parameters}
+        chosen.evaluate(Job(plan_shape(self.sieve, d), settings, reads, {"out": out}))
+        out[self.diverged] = np.nan
+        return out

@@ -1,0 +1,71 @@
+"""The file of saved networks: a NumPy .npz of float32 arrays, with a JSON header."""
+
+import json
+import os
+import uuid
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+from numpy.lib.npyio import NpzFile
+
+from relusieve import checks
+from relusieve.sieve import Box, OutputLp, Sieve, UnitL1
+
+FORMAT, VERSION = "relusieve.Networks", 1
+_BOUNDS = {"UnitL1": UnitL1, "Box": Box, "OutputLp": OutputLp}
+_ARRAYS = ("parameters", "loss", "validation_loss")
+
+
+def write(path: str | os.PathLike[str], networks: dict[str, Any]) -> None:
+    sieve = networks["sieve"]
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "sieve": asdict(sieve),
+        "bound_type": sieve.bound and type(sieve.bound).__name__,
+        "n_inputs": networks["n_inputs"],
+        "device": networks["device"],
+    }
+    stored = {name: networks[name] for name in _ARRAYS if networks[name] is not None}
+    target = Path(path).resolve()
+    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with draft.open("wb") as file:
+            np.savez(file, header=json.dumps(header), **stored)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read(path: str | os.PathLike[str]) -> dict[str, Any]:
+    with Path(path).open("rb") as file:
+        try:
+            with NpzFile(file, allow_pickle=False) as stored:
+                header = json.loads(str(stored["header"]))
+                checks.choice("its format", header["format"], [FORMAT])
+                if header["version"] <= VERSION:
+                    return _parse(header, stored)
+        except (BadZipFile, EOFError, OSError, KeyError, TypeError, ValueError) as error:
+            raise ValueError(f"{path} is not a whole file of relusieve networks: {error}") from error
+    raise ValueError(
+        f"{path} has format version {header['version']}, and this relusieve reads up to "
+        f"{VERSION}: upgrade relusieve"
+    )
+
+
+def _parse(header: dict[str, Any], stored: NpzFile) -> dict[str, Any]:
+    bound = header["bound_type"] and _BOUNDS[header["bound_type"]](**header["sieve"]["bound"])
+    sieve = Sieve(**header["sieve"] | {"bound": bound})
+    d = checks.integer("its n_inputs", header["n_inputs"])
+    arrays = {name: stored[name] for name in _ARRAYS if name in stored}
+    for name, array in arrays.items():
+        if array.dtype != np.float32 or array.ndim != 2 or len(array) != len(arrays["loss"]):
+            raise ValueError(f"its {name} has the wrong type or shape")
+    if arrays["parameters"].shape[1] != sieve.n_parameters(d):
+        raise ValueError("its parameters do not fit its sieve")
+    return {"sieve": sieve, "n_inputs": d, "device": str(header["device"]), **arrays}

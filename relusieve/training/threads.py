@@ -1,0 +1,63 @@
+"""Sharing work between Python threads. The kernels release the GIL; OpenMP would hang after fork."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from numbers import Integral
+from queue import Empty, SimpleQueue
+from threading import Event
+
+import joblib
+
+from relusieve import checks
+
+_TICK_SECONDS = 0.1
+
+
+def count_workers(n_jobs: int | None) -> int:
+    """As in joblib, -1 is every core that the process may use, -2 all but one, and None is 1."""
+    if n_jobs is None:
+        return 1
+    if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs == 0:
+        checks.refuse("n_jobs", "a positive number of threads, or -1 for all cores", n_jobs)
+    return int(n_jobs) if n_jobs > 0 else max(1, int(joblib.cpu_count()) + 1 + int(n_jobs))
+
+
+def spans(total: int, size: int) -> list[tuple[int, int]]:
+    """Cuts range(total) into the fewest near-equal (first, last) of at most `size`, or 1."""
+    pieces = -(-total // max(size, 1))
+    return [(total * i // pieces, total * (i + 1) // pieces) for i in range(pieces)]
+
+
+def run(tasks: Sequence[Iterator[None]], workers: int, tick: Callable[[], object] = lambda: None) -> None:
+    """Exhausts each task, and calls `tick` from this thread as they go.
+
+    A task yields after each short piece of work. An error or Ctrl-C stops all at their next yield.
+    """
+    queue: SimpleQueue[Iterator[None]] = SimpleQueue()
+    for task in tasks:
+        queue.put(task)
+    stopped = Event()
+
+    def work(between: Callable[[], object]) -> None:
+        try:
+            while True:
+                for _ in queue.get_nowait():
+                    between()
+                    if stopped.is_set():
+                        return
+        except Empty:
+            return
+
+    workers = min(workers, len(tasks))
+    if workers == 1:
+        return work(tick)
+    with ThreadPoolExecutor(workers, "relusieve") as pool:
+        try:
+            running = {pool.submit(work, lambda: None) for _ in range(workers)}
+            while running:
+                done, running = wait(running, _TICK_SECONDS, FIRST_EXCEPTION)
+                for future in done:
+                    future.result()
+                tick()
+        finally:
+            stopped.set()

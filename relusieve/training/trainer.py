@@ -1,0 +1,104 @@
+"""`train`."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from relusieve import checks
+from relusieve.progress import progress_bar
+from relusieve.sieve import Sieve
+from relusieve.training import threads
+from relusieve.training.devices import choose_device
+from relusieve.training.initialisers import Init
+from relusieve.training.losses import Loss
+from relusieve.training.nadam import Nadam
+from relusieve.training.networks import Networks
+from relusieve.training.request import training_job
+
+Progress = bool | Callable[[float], object]
+_PAPERS_OPTIMIZER = Nadam()
+
+
+class DivergenceWarning(RuntimeWarning):
+    """Some networks went non-finite. `Networks.diverged` says which."""
+
+
+def train(
+    sieve: Sieve,
+    x: ArrayLike,
+    y: ArrayLike,
+    optimizer: Nadam = _PAPERS_OPTIMIZER,
+    loss: Loss = "squared",
+    init: Init = "normal",
+    seed: int | ArrayLike = 0,
+    device: str = "auto",
+    n_jobs: int | None = -1,
+    *,
+    sample_weight: ArrayLike | None = None,
+    rows: ArrayLike | Sequence[ArrayLike] | None = None,
+    validation_rows: ArrayLike | Sequence[ArrayLike] | None = None,
+    progress: Progress = False,
+) -> Networks:
+    """Train R networks independently, exactly as told: nothing is scaled, and none stops early.
+
+    R comes from broadcasting. The data, the seed, the rows, the starting weights, the learning
+    rate, the weight decay and the bound's radius are each given once, or once for each network.
+
+    Parameters
+    ----------
+    sieve : Sieve
+    x : array of (n,), (n, d) or (R, n, d)
+    y : array of (n,) or (R, n)
+    optimizer : Nadam
+    loss : {"squared", "absolute", "logistic"}, Lp or Quantile
+        For "logistic", y is 0 or 1 and the output is a logit.
+    init : {"normal", "glorot", "he"}, or a list like `Networks.layers`
+        "normal" draws weights and biases from N(0, 0.1^2), as the paper does.
+    seed : int, or one for each network
+        One seed gives network r the stream (seed, r). A sequence gives it (seed[r], 0).
+    device : {"auto", "cpu", "cuda"}
+        "auto" takes a working GPU if there is one. "cpu:x86-64-v3" pins an instruction set.
+    n_jobs : int
+        CPU threads; -1 is every core that the process may use. It has no effect on results.
+    sample_weight : array of (n,) or (R, n), optional
+        Scaled to a mean of 1 over each network's rows.
+    rows : indices or a mask, or one for each network, optional
+        The rows to train on, by default all. They may repeat, and their lengths may differ.
+    validation_rows : like `rows`, optional
+        Rows whose loss is recorded after each epoch. Use `rows` to keep them out of training.
+    progress : bool or function
+        True shows a bar on a terminal. A function is called with the share of the work done.
+
+    Returns
+    -------
+    Networks
+    """
+    if not callable(progress):
+        progress = checks.flag("progress", progress)
+    workers = threads.count_workers(n_jobs)
+    chosen = choose_device(device, workers)
+    job = training_job(
+        sieve, x, y, optimizer, loss, init, seed,
+        workers=workers, sample_weight=sample_weight, rows=rows, validation_rows=validation_rows,
+    )  # fmt: skip
+    with progress_bar("training") if progress is True else nullcontext(progress) as show:
+        chosen.train(job, lambda: show and show(float(job.writes["progress"].mean())))
+    networks = Networks(
+        sieve=sieve,
+        n_inputs=job.reads["x"].shape[2],
+        parameters=job.writes["parameters"],
+        loss=job.writes["training_loss"],
+        validation_loss=job.writes.get("validation_loss"),
+        device=chosen.name,
+    )
+    if lost := np.count_nonzero(networks.diverged):
+        warnings.warn(
+            f"{lost:,} of {len(networks):,} networks diverged and predict NaN; `diverged` says "
+            "which. Scale the data, lower the learning rate or bound the weights.",
+            DivergenceWarning,
+            stacklevel=2,
+        )
+    return networks
