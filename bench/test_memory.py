@@ -4,14 +4,17 @@ import subprocess
 import sys
 
 JOB = """
-import resource, numpy as np, relusieve as rs
+import re, numpy as np, relusieve as rs
+
+def kibibytes(name):
+    return int(re.search(name + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
 
 x = np.random.default_rng(0).random((100_000, 10), np.float32)
 y, sieve, optimizer = x.sum(axis=1), rs.Sieve((21, 21)), rs.Nadam(epochs=1)
 rs.train(sieve, x[:9], y[:9], optimizer, device="{device}")
-before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+before = kibibytes("VmRSS")
 nets = rs.train(sieve, x, y, optimizer, seed=range(10_000), device="{device}")
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+peak = kibibytes("VmHWM")
 print((1024 * (peak - before) - nets.parameters.nbytes - nets.loss.nbytes) / 2**20, peak / 1024)
 """
 

@@ -7,6 +7,8 @@ import relusieve as rs
 from bench import peers
 from bench.workloads import DENSE, PAPER
 
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")  # the peers' own
+
 GPU_NETWORKS = 200
 PEER_ROWS = 512  # a sample that stays in cache, which favours the peers
 

@@ -27,9 +27,10 @@ def integer(name: str, value: object, low: int = 1, high: float = math.inf) -> i
 def real(
     name: str, value: object, low: float = -LARGEST_FLOAT32, high: float = LARGEST_FLOAT32
 ) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+    number: Any = value.item() if isinstance(value, np.generic) else value
+    if isinstance(number, bool) or not isinstance(number, int | float) or not low <= number <= high:
         refuse(name, f"a number from {low:g} to {high:g}", value)
-    return float(value)
+    return float(number)
 
 
 def positive(name: str, value: object, high: float = LARGEST_FLOAT32) -> float:

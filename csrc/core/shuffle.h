@@ -35,10 +35,13 @@ class Shuffle {
   INLINE Bits permute_grid(Bits cell) const {
     const unsigned mask = (1u << low_bits) - 1;
     Bits low = cell & mask, high = cell >> low_bits;
-    UNROLLED for (int round = 0; round < ROUNDS; ++round) {
-      high += (hash16(low, unsigned(keys[round])) * height) >> 16;
-      high = high >= height ? high - height : high;
-      low = (low + hash16(high, unsigned(keys[round] >> 32))) & mask;
+    // A round on a small grid has few outcomes, so such a grid needs more of them.
+    for (unsigned pass = n < 256 ? 4 : 1; pass > 0; --pass) {
+      UNROLLED for (int round = 0; round < ROUNDS; ++round) {
+        high += (hash16(low + (pass << 16), unsigned(keys[round])) * height) >> 16;
+        high = high >= height ? high - height : high;
+        low = (low + hash16(high + (pass << 16), unsigned(keys[round] >> 32))) & mask;
+      }
     }
     return (high << low_bits) | low;
   }

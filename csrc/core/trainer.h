@@ -29,22 +29,23 @@ class Trainer {
         network(index),
         count(*entry(job.sample.count, index)),
         epoch_length(count + *entry(job.validation.count, index)),
-        steps(1ll * job.epochs * ((count - 1) / job.batch_size + 1)) {}
+        batches((count - 1) / job.batch_size + 1) {}
 
   // Passes at most `slices` slices, and returns how many of them it did not need.
   INLINE int advance(int slices) {
     double& progress = *entry(job.progress, network);
+    Cursor& saved = *reinterpret_cast<Cursor*>(net.scratch);
     if (progress == 1) return slices;
     if (progress == 0) {
       start();
     } else {
-      __builtin_memcpy(&at, net.scratch, sizeof at);
+      at = saved;
     }
     for (; slices > 0 && at.epoch < job.epochs; --slices) pass_slice();
     if (at.epoch == job.epochs) finish();
     sync();
     if (leader()) {
-      __builtin_memcpy(net.scratch, &at, sizeof at);
+      saved = at;
       const double rows = double(at.epoch) * epoch_length + at.position;
       progress = at.epoch == job.epochs ? 1 : (rows + 1) / (double(job.epochs) * epoch_length + 2);
     }
@@ -57,8 +58,7 @@ class Trainer {
   const Layout& layout;
   const Network net;
   const long long network;
-  const int count, epoch_length;
-  const long long steps;
+  const int count, epoch_length, batches;
   Cursor at{0, 0, 0, 0, 0, 1.f};
 
   static INLINE int lesser(int a, int b) { return a < b ? a : b; }
@@ -133,7 +133,7 @@ class Trainer {
   }
 
   INLINE Step next_step() const {
-    const long long t = at.steps_taken + 1;
+    const long long t = at.steps_taken + 1, steps = 1ll * job.epochs * batches;
     const float rate = *entry(job.learning_rate, network) * rate_share(t, steps, job.warmup, job.decay);
     return nadam_step(t, at.momentum_product, rate, *entry(job.weight_decay, network), job.epsilon);
   }

@@ -31,7 +31,7 @@ INLINE void copy_resident(const Layout& layout, const float* from, float* to) {
 }  // namespace
 
 // Advances network blockIdx.x by at most `slices` slices.
-extern "C" __global__ void __launch_bounds__(cuda::MOST_THREADS)
+extern "C" __global__ void __launch_bounds__(cuda::MOST_THREADS, 1)
     train_networks(const __grid_constant__ Training job, float* states, int slices) {
   float* state = block_state(job.model.layout, states);
   const double* progress = entry(job.progress, blockIdx.x);
@@ -42,7 +42,7 @@ extern "C" __global__ void __launch_bounds__(cuda::MOST_THREADS)
 }
 
 // Each network has `pieces` blocks. They take `rows` of its rows each, from row `first` on.
-extern "C" __global__ void __launch_bounds__(cuda::MOST_THREADS)
+extern "C" __global__ void __launch_bounds__(cuda::MOST_THREADS, 1)
     evaluate_networks(const __grid_constant__ Evaluation job, float* states, int first, int pieces, int rows) {
   const int begin = first + blockIdx.x % pieces * rows;
   const int end = job.model.n - begin < rows ? job.model.n : begin + rows;

@@ -33,7 +33,7 @@ class Census:
 
 def numbers(name: str, values: Any) -> NDArray[Any]:
     """A non-empty array of real numbers, not copied if it is one already."""
-    if np.ma.is_masked(values):
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values")
     try:
         array = np.asarray(values)

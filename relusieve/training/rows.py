@@ -26,7 +26,8 @@ class Rows:
         if isinstance(rows, list | tuple) and rows and checks.is_sequence(rows[0]):
             census.count(name, len(rows))
         else:
-            rows = census.admit(name, np.atleast_2d(arrays.numbers(name, rows)))
+            rows = arrays.numbers(name, rows)
+            rows = census.admit(name, rows if rows.ndim > 1 else rows[None])
         chosen = [_indices(name, each, n) for each in rows]
         counts = np.array([len(each) for each in chosen], np.int32)
         memory.require(name, 4 * len(chosen) * int(counts.max()))

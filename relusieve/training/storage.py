@@ -6,7 +6,6 @@ import uuid
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 from numpy.lib.npyio import NpzFile
@@ -21,6 +20,7 @@ _ARRAYS = ("parameters", "loss", "validation_loss")
 
 def write(path: str | os.PathLike[str], networks: dict[str, Any]) -> None:
     sieve = networks["sieve"]
+    stored = {name: networks[name] for name in _ARRAYS if networks[name] is not None}
     header = {
         "format": FORMAT,
         "version": VERSION,
@@ -28,8 +28,8 @@ def write(path: str | os.PathLike[str], networks: dict[str, Any]) -> None:
         "bound_type": sieve.bound and type(sieve.bound).__name__,
         "n_inputs": networks["n_inputs"],
         "device": networks["device"],
+        "arrays": list(stored),  # so that a lost one is noticed
     }
-    stored = {name: networks[name] for name in _ARRAYS if networks[name] is not None}
     target = Path(path).resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
@@ -50,7 +50,7 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
                 checks.choice("its format", header["format"], [FORMAT])
                 if header["version"] <= VERSION:
                     return _parse(header, stored)
-        except (BadZipFile, EOFError, OSError, KeyError, TypeError, ValueError) as error:
+        except Exception as error:  # zipfile and NumPy have a dozen kinds for a damaged file
             raise ValueError(f"{path} is not a whole file of relusieve networks: {error}") from error
     raise ValueError(
         f"{path} has format version {header['version']}, and this relusieve reads up to "
@@ -62,7 +62,7 @@ def _parse(header: dict[str, Any], stored: NpzFile) -> dict[str, Any]:
     bound = header["bound_type"] and _BOUNDS[header["bound_type"]](**header["sieve"]["bound"])
     sieve = Sieve(**header["sieve"] | {"bound": bound})
     d = checks.integer("its n_inputs", header["n_inputs"])
-    arrays = {name: stored[name] for name in _ARRAYS if name in stored}
+    arrays = {name: stored[name] for name in _ARRAYS if name in header["arrays"]}
     for name, array in arrays.items():
         if array.dtype != np.float32 or array.ndim != 2 or len(array) != len(arrays["loss"]):
             raise ValueError(f"its {name} has the wrong type or shape")

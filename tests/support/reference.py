@@ -81,7 +81,8 @@ def project_columns(z, metric, p, radius):
 
     def pulled(log_pull):
         pull = np.exp(log_pull) / metric
-        return bisect(lambda w: size - w - pull * (w / radius) ** (p - 1), 0 * size, size)
+        with np.errstate(over="ignore"):
+            return bisect(lambda w: size - w - pull * (w / radius) ** (p - 1), 0 * size, size)
 
     return np.sign(z) * pulled(brentq(lambda t: np.linalg.norm(pulled(t)[:, 0], p) - radius, -300, 50))
 
