@@ -62,7 +62,10 @@ def pytest_terminal_summary(terminalreporter):
         ratios = []
         for name in (str(each) for each in workloads if str(each) in groups):
             times = groups.pop(name)
-            cells = (f"{times[who]:10.2f}" if who in times else f"{'-':>10}" for who in ("relusieve", "jax", "torch"))
+            cells = (
+                f"{times[who]:10.2f}" if who in times else f"{'-':>10}"
+                for who in ("relusieve", "jax", "torch")
+            )
             peers = [times[who] for who in ("jax", "torch") if who in times]
             if compared := peers and "relusieve" in times:
                 ratios.append(min(peers) / times["relusieve"])
@@ -73,4 +76,4 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.section(group, "-")
         first = next(iter(times.values()))
         for contender, micros in times.items():
-            write(f"{contender:32}{micros:10.3f} us{micros / first:8.2f} of the first, 1/{first / micros:.2f}")
+            write(f"{contender:32}{micros:10.3f} us{micros / first:8.3f} of the first")

@@ -49,14 +49,20 @@ def torch_trainer(workload, params, x, y, order, gpu):
     device, aten = "cuda" if gpu else "cpu", torch.ops.aten
     forward, backward = {
         "relu": (torch.relu_, lambda delta, a: aten.threshold_backward(delta, a, 0)),
-        "elu": (torch.nn.functional.elu_, lambda delta, a: aten.elu_backward(delta, 1, 1, 1, True, a)),
+        "elu": (
+            torch.nn.functional.elu_,
+            lambda delta, a: aten.elu_backward(delta, 1, 1, 1, True, a),
+        ),
         "sigmoid": (torch.sigmoid_, aten.sigmoid_backward),
         "tanh": (torch.tanh_, aten.tanh_backward),
     }[workload.activation]
     flat = torch.cat([torch.from_numpy(p).ravel() for p in params]).to(device)
     grad, m, v = (torch.zeros_like(flat) for _ in range(3))
     sizes = [p.size for p in params]
-    p, g = ([part.view(q.shape) for part, q in zip(a.split(sizes), params, strict=True)] for a in (flat, grad))
+    p, g = (
+        [part.view(q.shape) for part, q in zip(a.split(sizes), params, strict=True)]
+        for a in (flat, grad)
+    )
     x, y, order = (torch.from_numpy(a).to(device) for a in (x, y, order))
     rate, epsilon = workload.learning_rate, workload.epsilon
 

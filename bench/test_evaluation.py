@@ -23,11 +23,13 @@ def numpy_predict(layers, h):
 )
 def test_evaluate(workload, networks, m, contender, device, timed):
     x, y = (a[0] for a in workload.data(1, m))
-    nets = rs.train(workload.sieve(), x[:32], y[:32], rs.Nadam(epochs=1), seed=range(networks), device=device)
+    nets = rs.train(
+        workload.sieve(), x[:32], y[:32], rs.Nadam(epochs=1), seed=range(networks), device=device
+    )
     run = {
         "predict": lambda: nets.predict(x),
         "gradient": lambda: nets.gradient(x),
         "NumPy's predict": lambda: numpy_predict(nets.layers, x),
     }[contender]
-    group = f"evaluation, per row: {networks} of d={workload.inputs} {workload.depth}x{workload.width} at {m} rows"
+    group = f"evaluation, per row: {nets!r} at {m:,} rows"
     assert timed(group, contender, run, networks * m).shape[:2] == (networks, m)

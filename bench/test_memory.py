@@ -23,5 +23,8 @@ def test_ten_thousand_networks_on_shared_data(device, all_cores, capsys):
     printed = subprocess.check_output([sys.executable, "-c", JOB.format(device=device)], text=True)
     beyond, peak = map(float, printed.split())
     with capsys.disabled():
-        print(f"\n10,000 networks on 100,000 shared rows: {beyond:.0f} MiB beyond the data and results; the process peaks at {peak:.0f} MiB")
+        print(
+            f"\n10,000 networks on 100,000 shared rows: {beyond:.0f} MiB beyond the data and "
+            f"results; the process peaks at {peak:.0f} MiB"
+        )
     assert beyond < 1024

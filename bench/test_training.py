@@ -31,14 +31,21 @@ def test_train(workload, contender, networks, device, timed):
         pytest.skip("one number of networks on a GPU")
     networks = GPU_NETWORKS if gpu else networks
     if contender == "relusieve":
-        nets = timed(str(workload), contender, whole_call(workload, networks, device), networks * workload.steps)
+        nets = timed(
+            str(workload),
+            contender,
+            whole_call(workload, networks, device),
+            networks * workload.steps,
+        )
         assert (nets.loss[:, -1] < nets.loss[:, 0]).all()
         return
     pytest.importorskip(contender)
     steps = 100 if networks > 4 else 400
     x, y = workload.data(networks, PEER_ROWS)
     order = np.random.default_rng(1).integers(0, PEER_ROWS, (steps, workload.batch))
-    run = peers.TRAINERS[contender](workload, peers.start(workload, networks), x, y[..., None], order, gpu)
+    run = peers.TRAINERS[contender](
+        workload, peers.start(workload, networks), x, y[..., None], order, gpu
+    )
     timed(str(workload), contender, run, networks * steps)
 
 
@@ -48,7 +55,9 @@ def test_threads(workload, networks, threads, device, timed, all_cores):
     if device == "cuda" or all_cores < 2:
         pytest.skip("needs two cores")
     run = whole_call(workload, networks, device, n_jobs=threads)
-    timed(f"threads, per step of {workload}", f"{threads}", run, networks * workload.steps, rounds=5)
+    timed(
+        f"threads, per step of {workload}", f"{threads}", run, networks * workload.steps, rounds=5
+    )
 
 
 BOUNDS = {

@@ -22,8 +22,10 @@ struct CheckedJob {
       : fields(blueprint, networks, named), job(read()) {}
 
   Job read() const {
-    if constexpr (std::is_same_v<Job, Training>) return fields.training();
-    else return fields.evaluation();
+    if constexpr (std::is_same_v<Job, Training>)
+      return fields.training();
+    else
+      return fields.evaluation();
   }
 
   // The bytes of the job, with its table of layers at a GPU address.
@@ -35,11 +37,14 @@ struct CheckedJob {
 
   // Calls a CPU kernel on networks first, ..., last - 1, without the GIL.
   template <class Kernel, class... Rest>
-  void call(Kernel kernel, long long first, long long last, Array<float>& state, Rest... rest) const {
+  void call(Kernel kernel, long long first, long long last, Array<float>& state,
+            Rest... rest) const {
     Fields::require(fields.on_host && 0 <= first && last <= fields.networks, "range of networks");
     void* start = state.mutable_data();
     size_t room = state.nbytes();
-    Fields::require(std::align(sizeof(float) * cpu::ALIGNMENT, sizeof(float) * fields.blueprint.floats(), start, room), "state");
+    Fields::require(std::align(sizeof(float) * cpu::ALIGNMENT,
+                               sizeof(float) * fields.blueprint.floats(), start, room),
+                    "state");
     const py::gil_scoped_release released;
     kernel(job, first, last, static_cast<float*>(start), rest...);
   }
@@ -80,7 +85,8 @@ PYBIND11_MODULE(_kernels, module) {
       });
   py::class_<cuda::Plan>(module, "CudaPlan")
       .def_readonly("blueprint", &cuda::Plan::blueprint)
-      .def_property_readonly("residence", [](const cuda::Plan& self) { return int(self.residence); })
+      .def_property_readonly("residence",
+                             [](const cuda::Plan& self) { return int(self.residence); })
       .def_readonly("tile_rows", &cuda::Plan::tile_rows)
       .def_readonly("threads", &cuda::Plan::threads)
       .def_readonly("shared_bytes", &cuda::Plan::shared_bytes);
@@ -93,17 +99,19 @@ PYBIND11_MODULE(_kernels, module) {
       .def_readonly("name", &cpu::Kernels::name)
       .def(
           "train",
-          [](const cpu::Kernels& self, const CheckedJob<Training>& job, long long first, long long last,
-             Array<float> state, int slices) { job.call(self.train, first, last, state, slices); },
+          [](const cpu::Kernels& self, const CheckedJob<Training>& job, long long first,
+             long long last, Array<float> state,
+             int slices) { job.call(self.train, first, last, state, slices); },
           arg("job"), arg("first"), arg("last"), arg("state").noconvert(), arg("slices"))
       .def(
           "evaluate",
-          [](const cpu::Kernels& self, const CheckedJob<Evaluation>& job, long long first, long long last,
-             Array<float> state, int begin, int end) {
+          [](const cpu::Kernels& self, const CheckedJob<Evaluation>& job, long long first,
+             long long last, Array<float> state, int begin, int end) {
             Fields::require(0 <= begin && end <= job.job.model.n, "range of rows");
             job.call(self.evaluate, first, last, state, begin, end);
           },
-          arg("job"), arg("first"), arg("last"), arg("state").noconvert(), arg("begin"), arg("end"));
+          arg("job"), arg("first"), arg("last"), arg("state").noconvert(), arg("begin"),
+          arg("end"));
   module.def("instruction_sets", &cpu::supported, py::return_value_policy::reference);
 
   module.def("stream_keys", py::vectorize(stream_key));

@@ -14,7 +14,9 @@ inline unsigned long long stream_key(unsigned long long seed, unsigned long long
 
 // Standard normal values by the Box-Muller transform, or values uniform on (-1, 1).
 inline void draw(unsigned long long key, bool normal, float* values, long long count) {
-  const auto unit = [](unsigned long long bits) { return (float(bits & 0x7fffff) + 0.5f) * 0x1p-23f; };
+  const auto unit = [](unsigned long long bits) {
+    return (float(bits & 0x7fffff) + 0.5f) * 0x1p-23f;
+  };
   for (long long i = 0; i < count; i += 2) {
     const unsigned long long bits = random_bits(start_key(key), i / 2);
     const float u = unit(bits), v = unit(bits >> 32);

@@ -13,7 +13,8 @@ namespace relusieve {
 
 namespace py = pybind11;
 
-constexpr int MOST_ROWS = 1 << 29;  // so that sums of two counts, or a count and a batch, fit an int
+constexpr int MOST_ROWS =
+    1 << 29;  // so that sums of two counts, or a count and a batch, fit an int
 
 class Fields {
  public:
@@ -52,7 +53,8 @@ class Fields {
   Evaluation evaluation() const {
     require(blueprint.layout.planes == 1, "plan");
     Evaluation job{model(), value<bool>("gradient"), value<float>("low"), value<float>("high"), {}};
-    job.out = array<float>("out", 1ll * job.model.n * (job.gradient ? blueprint.layers[0].inputs : 1));
+    job.out =
+        array<float>("out", 1ll * job.model.n * (job.gradient ? blueprint.layers[0].inputs : 1));
     return job;
   }
 
@@ -78,15 +80,16 @@ class Fields {
   // may be shared.
   template <class T>
   PerNetwork<T> array(const std::string& name, long long size) const {
-    const py::dict layout = values[name.c_str()].attr(on_host ? "__array_interface__" : "__cuda_array_interface__");
+    const py::dict layout =
+        values[name.c_str()].attr(on_host ? "__array_interface__" : "__cuda_array_interface__");
     const py::tuple shape = layout["shape"], data = layout["data"];
     const auto address = data[0].cast<std::uintptr_t>();
     long long stride = 1;
     for (size_t axis = 1; axis < shape.size(); ++axis) stride *= shape[axis].cast<long long>();
     const auto entries = shape.empty() ? 0 : shape[0].cast<long long>();
-    require(py::dtype(layout["typestr"].cast<std::string>()).equal(py::dtype::of<T>()) && address % alignof(T) == 0 &&
-                layout.attr("get")("strides").is_none() && stride >= size &&
-                (entries == networks || (entries == 1 && std::is_const_v<T>)),
+    require(py::dtype(layout["typestr"].cast<std::string>()).equal(py::dtype::of<T>()) &&
+                address % alignof(T) == 0 && layout.attr("get")("strides").is_none() &&
+                stride >= size && (entries == networks || (entries == 1 && std::is_const_v<T>)),
             name);
     return {reinterpret_cast<T*>(address), entries == 1 ? 0 : stride};
   }

@@ -27,7 +27,9 @@ struct Area {
 };
 
 // Rows an odd number of alignments apart spread over all cache sets, or all shared-memory banks.
-int odd_stride(Size floats, int alignment) { return checked(round_up(floats, alignment) | alignment); }
+int odd_stride(Size floats, int alignment) {
+  return checked(round_up(floats, alignment) | alignment);
+}
 
 }  // namespace
 

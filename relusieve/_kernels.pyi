@@ -3,7 +3,6 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-__file__: str
 MOST_ROWS: int
 ALIGNMENT: int
 
@@ -42,11 +41,19 @@ class InstructionSet:
         self, job: Training, first: int, last: int, state: NDArray[np.float32], slices: int
     ) -> None: ...
     def evaluate(
-        self, job: Evaluation, first: int, last: int, state: NDArray[np.float32], begin: int, end: int
+        self,
+        job: Evaluation,
+        first: int,
+        last: int,
+        state: NDArray[np.float32],
+        begin: int,
+        end: int,
     ) -> None: ...
 
 def instruction_sets() -> list[InstructionSet]: ...
 def plan_cpu(shape: Shape, /) -> Blueprint: ...
 def plan_cuda(shape: Shape, shared_limit: int, /) -> CudaPlan: ...
-def stream_keys(seeds: NDArray[np.uint64], indices: NDArray[np.uint64], /) -> NDArray[np.uint64]: ...
+def stream_keys(
+    seeds: NDArray[np.uint64], indices: NDArray[np.uint64], /
+) -> NDArray[np.uint64]: ...
 def draw(keys: NDArray[np.uint64], normal: bool, out: NDArray[np.float32]) -> None: ...

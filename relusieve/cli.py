@@ -37,7 +37,9 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("table", choices=["table1"])
     command.add_argument("--full", action="store_true", help="add the two largest sample sizes")
     command.add_argument("--replications", type=int, default=10, help="for each cell (default: 10)")
-    command.add_argument("--seed", type=int, default=0, help="for the data and the networks (default: 0)")
+    command.add_argument(
+        "--seed", type=int, default=0, help="for the data and the networks (default: 0)"
+    )
     command.add_argument("--device", default="auto", help="auto (the default), cpu or cuda")
     return parser
 

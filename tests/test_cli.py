@@ -21,7 +21,10 @@ def test_info_names_the_kernels_and_why_there_is_no_gpu(install_cupy, capsys):
 def test_replicate_prints_each_cell_beside_the_published_figure(full, monkeypatch, capsys):
     monkeypatch.setattr(table1, "SIZES", (2000,))
     monkeypatch.setattr(table1, "FULL_SIZES", (5000,))
-    main(["replicate", "table1", "--replications", "3", "--seed", "4", "--device", "cpu"] + ["--full"] * full)
+    main(
+        ["replicate", "table1", "--replications", "3", "--seed", "4", "--device", "cpu"]
+        + ["--full"] * full
+    )
     printed = capsys.readouterr().out
     results = table1.replicate(3, 4, "cpu", [2000]).query("target == 'kink' and method == 'relu'")
     kink = next(line for line in printed.splitlines() if line.startswith("kink")).split()
@@ -31,7 +34,8 @@ def test_replicate_prints_each_cell_beside_the_published_figure(full, monkeypatc
 
 
 @pytest.mark.parametrize(
-    ("option", "value"), [("replications", "0"), ("seed", "-1"), ("device", "tpu"), ("device", "cuda")]
+    ("option", "value"),
+    [("replications", "0"), ("seed", "-1"), ("device", "tpu"), ("device", "cuda")],
 )
 def test_a_bad_option_ends_in_one_line(option, value, install_cupy):
     install_cupy(None)
@@ -43,6 +47,7 @@ def test_names_load_lazily():
     script = (
         "import sys, relusieve.cli, relusieve as rs; assert 'numpy' not in sys.modules;"
         "rs.train; assert not {'scipy', 'pandas', 'sklearn', 'cupy'} & set(sys.modules);"
-        "assert all(getattr(rs, name).__doc__ for name in rs.__all__); assert not hasattr(rs, 'other')"
+        "assert all(getattr(rs, name).__doc__ for name in rs.__all__);"
+        "assert not hasattr(rs, 'other')"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -1,4 +1,5 @@
-// What follows an update: weight decay, then the projection of each unit that may have left its bound.
+// What follows an update: weight decay, then the projection of each unit that may have left its
+// bound.
 #pragma once
 
 #include "core/network.h"
@@ -42,16 +43,24 @@ INLINE void enforce(const Network& net, const Bound& bound, const float* radii, 
     if (l < net.depth()) {
       each_hidden_unit(net.awake(l), [&](int slot) {
         const int first = layer.weights + slot - bound.covers_bias * layer.stride;
-        const Unit<HiddenCrew> unit{net.weights + first, net.second_moments() + first, spare,
-                                    layer.inputs + bound.covers_bias, layer.stride, epsilon};
+        const Unit<HiddenCrew> unit{net.weights + first,
+                                    net.second_moments() + first,
+                                    spare,
+                                    layer.inputs + bound.covers_bias,
+                                    layer.stride,
+                                    epsilon};
         spend_slack<HiddenCrew>(slack + slot, growth, radius, [&] {
           return box ? project_on_box(unit, radius) : project_on_l1_ball(unit, radius);
         });
       });
     } else if (OutputCrew::on_duty()) {
       const int lead = bound.covers_bias * LANES, first = layer.weights - lead;
-      const Unit<OutputCrew> unit{net.weights + first, net.second_moments() + first, spare,
-                                  (lead + layer.inputs + LANES - 1) / LANES, LANES, epsilon};
+      const Unit<OutputCrew> unit{net.weights + first,
+                                  net.second_moments() + first,
+                                  spare,
+                                  (lead + layer.inputs + LANES - 1) / LANES,
+                                  LANES,
+                                  epsilon};
       spend_slack<OutputCrew>(slack, growth, radius, [&] {
         return box              ? project_on_box(unit, radius)
                : bound.p == 1.f ? project_on_l1_ball(unit, radius)

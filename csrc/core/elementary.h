@@ -24,7 +24,8 @@ INLINE Pack with_sign(Pack size, Pack of) {
 // ln 2 in two parts, the first so short that its product with an exponent is exact.
 constexpr float LN2_HIGH = 0.693359375f, LN2_LOW = -2.12194440e-4f;
 
-// e^x = scale (1 + excess), where scale is a power of two. Beyond |x| = 88 it saturates, at 0 below.
+// e^x = scale (1 + excess), where scale is a power of two. Beyond |x| = 88 it saturates, at 0
+// below.
 struct Exponential {
   Pack scale, excess;
 };

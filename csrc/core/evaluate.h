@@ -16,12 +16,14 @@ INLINE void write_gradients(const Evaluation& job, const Network& net, int rows,
   backward_output(net, rows, [](int, Pack) {});
   for (int l = net.depth() - 1; l >= 0; --l) backward_layer(net, l, rows);
   each(rows, first.inputs, [&](int row, int i) {
-    out[1ll * row * first.inputs + i] = net.scratch[first.input_delta + row * first.input_pitch + i];
+    out[1ll * row * first.inputs + i] =
+        net.scratch[first.input_delta + row * first.input_pitch + i];
   });
 }
 
 // Rows begin, ..., end - 1 of the network's x.
-INLINE void evaluate(const Evaluation& job, long long network, const Network& net, int begin, int end) {
+INLINE void evaluate(const Evaluation& job, long long network, const Network& net, int begin,
+                     int end) {
   const int slice = job.model.layout.slice;
   const float* outputs = net.scratch + net.layer(net.depth()).output;
   float* out = entry(job.out, network);

@@ -33,10 +33,10 @@ struct Layout {
   int depth;  // hidden layers
   int slice;  // the most rows that pass through the network together
   int scratch, plane, planes;
-  int awake;                        // per hidden layer: its awake units, which come first
-  int rows, targets, row_weights;   // the window
-  int loss_sums;                    // doubles, one per row of the slice
-  int spare;                        // for any one stage to use as it likes
+  int awake;                       // per hidden layer: its awake units, which come first
+  int rows, targets, row_weights;  // the window
+  int loss_sums;                   // doubles, one per row of the slice
+  int spare;                       // for any one stage to use as it likes
 };
 
 // An array with an entry per network. A stride of 0 shares one entry between all of them.

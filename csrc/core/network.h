@@ -53,7 +53,8 @@ INLINE void load(const Network& net, const float* parameters) {
   sync();
   for (int l = 0; l <= net.depth(); ++l) {
     const Layer layer = net.layer(l);
-    each(layout.slice, [&](int row) { net.scratch[layer.input + row * layer.input_pitch - 1] = 1; });
+    each(layout.slice,
+         [&](int row) { net.scratch[layer.input + row * layer.input_pitch - 1] = 1; });
     each(layer.units, [&](int slot) { net.integers(layer.identity)[slot] = slot; });
     if (leader()) net.awake(l) = layer.units;
   }

@@ -11,7 +11,8 @@ template <class RowOf>
 INLINE void gather_inputs(const Network& net, const float* x, int rows, RowOf row_of) {
   const Layer first = net.layer(0);
   each(rows, first.inputs, [&](int row, int i) {
-    net.scratch[first.input + row * first.input_pitch + i] = x[1ll * row_of(row) * first.inputs + i];
+    net.scratch[first.input + row * first.input_pitch + i] =
+        x[1ll * row_of(row) * first.inputs + i];
   });
   sync();
 }
@@ -38,13 +39,15 @@ INLINE void backward_output(const Network& net, int rows, const Sink& sink) {
       const float* inputs = net.scratch + layer.input + slot;
       float* deltas = net.scratch + layer.input_delta + slot;
       const Pack weight = pack(net.weights + layer.weights + slot);
-      Pack gradient = {};
-      for (int row = 0; row < rows; ++row) {
-        const Pack input = pack(inputs + row * layer.input_pitch);
-        gradient += slopes[row] * input;
-        pack(deltas + row * layer.input_pitch) = activation.back(slopes[row] * weight, input);
-      }
-      sink(layer.weights + slot, gradient);
+      const auto pass_row = [&](int row, Pack& gradient) {
+        const Pack input = pack(inputs + row * layer.input_pitch), slope = splat(slopes[row]);
+        gradient += slope * input;
+        pack(deltas + row * layer.input_pitch) = activation.back(slope * weight, input);
+      };
+      Pack even = {}, odd = {};  // two sums, so that neither waits on the other
+      for (int row = 1; row < rows; row += 2) pass_row(row - 1, even), pass_row(row, odd);
+      if (rows % 2) pass_row(rows - 1, even);
+      sink(layer.weights + slot, even + odd);
     });
   });
   sync();

@@ -97,7 +97,8 @@ INLINE Pack project_on_lp_ball(const Unit<Crew>& unit, float radius, float p) {
   for (int iteration = 0;; ++iteration) {
     Pack top = splat(1e-30f), sum = {}, slope = {};  // dividing by `top` keeps the powers in range
     unit.each_weight([&](int i) {
-      unit.note(i) = iteration ? shrink_by_power(size(i), multiplier * unit.mobility(i), p) : size(i);
+      unit.note(i) =
+          iteration ? shrink_by_power(size(i), multiplier * unit.mobility(i), p) : size(i);
       top = at_least(top, unit.note(i));
     });
     top = Crew::largest(top);
@@ -111,13 +112,15 @@ INLINE Pack project_on_lp_ball(const Unit<Crew>& unit, float radius, float p) {
     slope = Crew::sum(slope) * power(spread, 1.f - 2.f * p);
     norm = top * spread;
     if (!iteration && !Crew::any(norm > 1.f)) return norm * radius;
-    if (iteration == MOST_ITERATIONS || (iteration && !Crew::any(norm > 1.f + NORM_TOLERANCE))) break;
+    if (iteration == MOST_ITERATIONS || (iteration && !Crew::any(norm > 1.f + NORM_TOLERANCE)))
+      break;
     const Pack log_fall = (1.f - p) * logarithm(norm);
     multiplier += p < 2.f ? (1.f - 1.f / norm) * exponential(log_fall) / slope
                           : exponential_minus_one(log_fall) / ((1.f - p) * slope);
   }
   const Pack scale = radius / at_least(norm, splat(1.f));
-  unit.each_weight([&](int i) { unit.weight(i) = with_sign(scale * unit.note(i), unit.weight(i)); });
+  unit.each_weight(
+      [&](int i) { unit.weight(i) = with_sign(scale * unit.note(i), unit.weight(i)); });
   return scale * norm;
 }
 

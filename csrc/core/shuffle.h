@@ -12,7 +12,7 @@ class Shuffle {
   INLINE Shuffle(int count, unsigned long long key) : n(unsigned(count)) {
     while ((2u << 2 * low_bits) < n) ++low_bits;
     height = ((n - 1) >> low_bits) + 1;
-    UNROLLED for (int round = 0; round < ROUNDS; ++round) keys[round] = random_bits(key, round);
+    UNROLLED_FOR (int round = 0; round < ROUNDS; ++round) keys[round] = random_bits(key, round);
   }
 
   // A cell beyond n is sent on until it lands inside. At most one cell in sqrt(n) / 2 is beyond.
@@ -37,7 +37,7 @@ class Shuffle {
     Bits low = cell & mask, high = cell >> low_bits;
     // A round on a small grid has few outcomes, so such a grid needs more of them.
     for (unsigned pass = n < 256 ? 4 : 1; pass > 0; --pass) {
-      UNROLLED for (int round = 0; round < ROUNDS; ++round) {
+      UNROLLED_FOR (int round = 0; round < ROUNDS; ++round) {
         high += (hash16(low + (pass << 16), unsigned(keys[round])) * height) >> 16;
         high = high >= height ? high - height : high;
         low = (low + hash16(high + (pass << 16), unsigned(keys[round] >> 32))) & mask;

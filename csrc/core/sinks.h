@@ -43,7 +43,7 @@ struct Accumulate {
 INLINE void descend_sums(const Network& net, const Step& step) {
   const Descend descend(net, step);
   const auto drain = [&](int at) {
-    descend(at, Pack(pack(net.gradients() + at)));
+    descend(at, pack(net.gradients() + at));
     pack(net.gradients() + at) = Pack{};
   };
   for (int l = 0; l < net.depth(); ++l) {

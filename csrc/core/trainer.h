@@ -108,7 +108,8 @@ class Trainer {
     int* rows = net.integers(layout.rows);
     if (learning() && job.shuffle) {
       const Shuffle shuffle(count, epoch_key(*entry(job.key, network), at.epoch));
-      each_pack(size, [&](int i) { bits(rows + i) = shuffle(lane_numbers() + unsigned(first + i)); });
+      each_pack(size,
+                [&](int i) { bits(rows + i) = shuffle(lane_numbers() + unsigned(first + i)); });
     } else {
       each(size, [&](int i) { rows[i] = first + i; });
     }
@@ -134,7 +135,8 @@ class Trainer {
 
   INLINE Step next_step() const {
     const long long t = at.steps_taken + 1, steps = 1ll * job.epochs * batches;
-    const float rate = *entry(job.learning_rate, network) * rate_share(t, steps, job.warmup, job.decay);
+    const float rate =
+        *entry(job.learning_rate, network) * rate_share(t, steps, job.warmup, job.decay);
     return nadam_step(t, at.momentum_product, rate, *entry(job.weight_decay, network), job.epsilon);
   }
 
@@ -143,8 +145,9 @@ class Trainer {
     const Layer last = net.layer(net.depth());
     const float* window = net.scratch + (at.position - at.window_begin);
     each_pack(rows, [&](int row) {
-      const Score scored = score(job.loss, job.loss_parameter, pack(net.scratch + last.output + row),
-                                 pack(window + layout.targets + row));
+      const Score scored =
+          score(job.loss, job.loss_parameter, pack(net.scratch + last.output + row),
+                pack(window + layout.targets + row));
       const Pack weight = pack(window + layout.row_weights + row);
       const auto counts = (lane_numbers() + unsigned(row) < unsigned(rows)) & (weight > 0.f);
       add_to_doubles(loss_sums() + row, counts ? weight * scored.loss : Pack{});
@@ -197,8 +200,9 @@ class Trainer {
   // A second moment that overflows freezes its weight, so that counts as diverging too.
   INLINE void finish() const {
     Pack zero = {};  // or NaN, once anything is not finite
-    each_pack(layout.plane,
-              [&](int i) { zero += 0.f * pack(net.weights + i) + 0.f * pack(net.second_moments() + i); });
+    each_pack(layout.plane, [&](int i) {
+      zero += 0.f * pack(net.weights + i) + 0.f * pack(net.second_moments() + i);
+    });
     const bool diverged = sync_any(any(zero != 0.f) || at.position > 0);
     if (diverged) each(layout.plane, [&](int i) { net.weights[i] = not_a_number(); });
     sync();

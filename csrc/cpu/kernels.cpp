@@ -34,13 +34,15 @@ Network in_memory(const Model& model, float* state) {
   return {model, state, weights, weights + model.layout.plane};
 }
 
-__attribute__((flatten)) void train_networks(const Training& job, long long first, long long last, float* state, int slices) {
+__attribute__((flatten)) void train_networks(const Training& job, long long first, long long last,
+                                             float* state, int slices) {
   const FlushDenormals flush;
   for (long long network = first; network < last && slices > 0; ++network)
     slices = Trainer(job, network, in_memory(job.model, state)).advance(slices);
 }
 
-__attribute__((flatten)) void evaluate_networks(const Evaluation& job, long long first, long long last, float* state, int begin, int end) {
+__attribute__((flatten)) void evaluate_networks(const Evaluation& job, long long first,
+                                                long long last, float* state, int begin, int end) {
   const FlushDenormals flush;
   for (long long network = first; network < last; ++network)
     evaluate(job, network, in_memory(job.model, state), begin, end);

@@ -14,7 +14,8 @@ struct Kernels {
   // Trains networks first, ..., last - 1 in turn in one state, until it has passed `slices` slices.
   void (*train)(const Training& job, long long first, long long last, float* state, int slices);
   // Evaluates them at rows begin, ..., end - 1.
-  void (*evaluate)(const Evaluation& job, long long first, long long last, float* state, int begin, int end);
+  void (*evaluate)(const Evaluation& job, long long first, long long last, float* state, int begin,
+                   int end);
 };
 
 extern const Kernels x86_64_v2, x86_64_v3, x86_64_v4, neon;

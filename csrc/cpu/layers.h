@@ -23,11 +23,13 @@ INLINE bool forward_layer(const Network& net, int l, int rows, int inputs, bool 
   const Layer layer = net.layer(l);
   float* outputs = net.scratch + layer.output;
   const Factors<false> factors{net.scratch + layer.input - 1, layer.input_pitch,
-                               net.weights + layer.weights - layer.stride, layer.stride, inputs + 1};
+                               net.weights + layer.weights - layer.stride, layer.stride,
+                               inputs + 1};
   const Store store{outputs, layer.pitch};
   // Predictions always take the plain tiles, whose sums do not depend on the number of rows.
   if (learning && rows <= FEW_ROWS) {
-    with_constant<FEW_ROWS>(rows, [&](auto few) { short_product<few.value>(factors, layer.units, store); });
+    with_constant<FEW_ROWS>(
+        rows, [&](auto few) { short_product<few.value>(factors, layer.units, store); });
   } else {
     product(factors, rows, layer.units, store);
   }
@@ -56,16 +58,19 @@ INLINE bool forward_layer(const Network& net, int l, int rows, int inputs, bool 
 
 INLINE void forward_output(const Network& net, int rows, int inputs) {
   const Layer layer = net.layer(net.depth());
-  const float* weights = net.weights + layer.weights;
+  const float *weights = net.weights + layer.weights, *values = net.scratch + layer.input;
   const auto outputs = [&](int first, auto count) {
-    Pack sums[count.value] = {};
-    const float* row[count.value];
-    UNROLLED for (int r = 0; r < count.value; ++r) {
-      row[r] = net.scratch + layer.input + Index(first + r < rows ? first + r : first) * layer.input_pitch;
+    Pack sums[count.value];
+    for (int r = 0; r < count.value; r += FEW_ROWS) {
+      Pack some[FEW_ROWS] = {};
+      each_pack(inputs, [&](int slot) {
+        UNROLLED_FOR (int i = 0; i < FEW_ROWS; ++i) {
+          const Index row = first + r + i < rows ? first + r + i : first;
+          some[i] += pack(values + row * layer.input_pitch + slot) * pack(weights + slot);
+        }
+      });
+      UNROLLED_FOR (int i = 0; i < FEW_ROWS; ++i) sums[r + i] = some[i];
     }
-    each_pack(inputs, [&](int slot) {
-      UNROLLED for (int r = 0; r < count.value; ++r) sums[r] += pack(row[r] + slot) * pack(weights + slot);
-    });
     pack(net.scratch + layer.output + first) = sum_each<count.value>(sums) + weights[-1];
   };
   if (rows <= FEW_ROWS) return outputs(0, Constant<FEW_ROWS>{});
@@ -94,16 +99,19 @@ INLINE void backward_layer(const Network& net, int l, int rows) {
   each_panel(net.awake_inputs(l), [&](int input, auto packs) {
     constexpr int WIDTH = packs.value * LANES;
     each(packs.value, (units + LANES - 1) / LANES, [&](int across, int down) {
-      const float* from = net.weights + layer.weights + Index(input + across * LANES) * layer.stride;
+      const float* from =
+          net.weights + layer.weights + Index(input + across * LANES) * layer.stride;
       Pack square[LANES];
-      UNROLLED for (int i = 0; i < LANES; ++i) square[i] = pack(from + Index(i) * layer.stride + down * LANES);
+      UNROLLED_FOR (int i = 0; i < LANES; ++i)
+        square[i] = pack(from + Index(i) * layer.stride + down * LANES);
       transpose(square);
-      UNROLLED for (int i = 0; i < LANES; ++i) {
+      UNROLLED_FOR (int i = 0; i < LANES; ++i) {
         pack(transposed + (down * LANES + i) * WIDTH + across * LANES) = square[i];
       }
     });
-    panel<packs.value>(Factors<false>{net.scratch + layer.delta, layer.pitch, transposed, WIDTH, units},
-                       rows, input, Store{net.scratch + layer.input_delta, layer.input_pitch});
+    panel<packs.value>(
+        Factors<false>{net.scratch + layer.delta, layer.pitch, transposed, WIDTH, units}, rows,
+        input, Store{net.scratch + layer.input_delta, layer.input_pitch});
   });
   if (l) through_activation(net, l, rows);
 }
@@ -115,9 +123,8 @@ INLINE void update_layer(const Network& net, int l, int rows, const Sink& sink) 
   const Factors<true> factors{net.scratch + layer.input - 1, layer.input_pitch,
                               net.scratch + layer.delta, layer.pitch, rows};
   product(factors, net.awake_inputs(l) + 1, net.awake(l),
-          [=](Index input, Index slot, Pack gradient) __attribute__((always_inline)) {
-            sink(first + input * stride + slot, gradient);
-          });
+          [=](Index input, Index slot, Pack gradient)
+              __attribute__((always_inline)) { sink(first + input * stride + slot, gradient); });
 }
 
 // With few rows, one sweep over the weights does both: the multiply-adds of the backward product
@@ -132,18 +139,20 @@ __attribute__((noinline)) void sweep_layer(const Network& net, int l, const Sink
   const auto sweep_input = [&](Index input, int lane) __attribute__((always_inline)) {
     float value[ROWS];
     Pack sums[ROWS] = {};
-    UNROLLED for (int r = 0; r < ROWS; ++r) value[r] = scratch[layer.input + r * layer.input_pitch + input];
+    UNROLLED_FOR (int r = 0; r < ROWS; ++r)
+      value[r] = scratch[layer.input + r * layer.input_pitch + input];
     const Index first = layer.weights + input * layer.stride;
     for (Index slot = 0; slot < units; slot += LANES) {
-      Pack gradient = value[0] * pack(deltas + slot);
-      UNROLLED for (int r = 0; r < ROWS; ++r) {
-        const Pack delta = pack(deltas + Index(r) * layer.pitch + slot);
-        if (r) gradient += value[r] * delta;
-        if (PROPAGATES) sums[r] += pack(weights + first + slot) * delta;
+      const Pack weight = PROPAGATES ? held(weights + first + slot) : Pack{};
+      Pack gradient;
+      UNROLLED_FOR (int r = 0; r < ROWS; ++r) {
+        const Pack delta = held(deltas + Index(r) * layer.pitch + slot);
+        gradient = r ? gradient + value[r] * delta : value[r] * delta;
+        if (PROPAGATES) sums[r] += weight * delta;
       }
       sink(first + slot, gradient);
     }
-    UNROLLED for (int r = 0; PROPAGATES && r < ROWS; ++r) partial[r][lane] = sums[r];
+    UNROLLED_FOR (int r = 0; PROPAGATES && r < ROWS; ++r) partial[r][lane] = sums[r];
   };
   sweep_input(-1, 0);
   for (Index first = 0; first < inputs; first += LANES) {
@@ -151,7 +160,8 @@ __attribute__((noinline)) void sweep_layer(const Network& net, int l, const Sink
     for (int lane = 0; lane < count; ++lane) sweep_input(first + lane, lane);
     for (int r = 0; PROPAGATES && r < ROWS; ++r) {
       for (int lane = count; lane < LANES; ++lane) partial[r][lane] = Pack{};
-      pack(scratch + layer.input_delta + r * layer.input_pitch + first) = sum_each<LANES>(partial[r]);
+      pack(scratch + layer.input_delta + r * layer.input_pitch + first) =
+          sum_each<LANES>(partial[r]);
     }
   }
 }

@@ -12,7 +12,7 @@
 #include <utility>
 
 #define INLINE inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLLED_FOR _Pragma("GCC unroll 16") for
 
 namespace relusieve {
 namespace {
@@ -27,8 +27,8 @@ constexpr int LANES = 4, REGISTERS = 16;
 constexpr int LANES = 4, REGISTERS = 32;
 #endif
 
-typedef float Pack __attribute__((vector_size(4 * LANES), aligned(4)));
-typedef unsigned Bits __attribute__((vector_size(4 * LANES), aligned(4)));
+typedef float Pack __attribute__((vector_size(4 * LANES)));
+typedef unsigned Bits __attribute__((vector_size(4 * LANES)));
 typedef int Mask __attribute__((vector_size(4 * LANES)));
 using EachLane = std::make_integer_sequence<int, LANES>;
 
@@ -52,8 +52,20 @@ INLINE float first_lane(Pack a) { return a[0]; }
 INLINE Bits to_bits(Pack a) { return Bits(a); }
 INLINE Pack from_bits(Bits a) { return Pack(a); }
 
+// A pack that may be written is aligned. One that is only read need not be.
 INLINE Pack& pack(float* at) { return *reinterpret_cast<Pack*>(at); }
-INLINE Pack pack(const float* at) { return *reinterpret_cast<const Pack*>(at); }
+INLINE Pack pack(const float* at) {
+  typedef float Unaligned __attribute__((vector_size(4 * LANES), aligned(4)));
+  return *reinterpret_cast<const Unaligned*>(at);
+}
+// Loads a pack once. Left alone, GCC loads it again in each instruction that uses it.
+INLINE Pack held(const float* at) {
+  Pack value = pack(at);
+#if defined(__x86_64__)
+  asm("" : "+v"(value));
+#endif
+  return value;
+}
 INLINE Bits& bits(int* at) { return *reinterpret_cast<Bits*>(at); }
 
 template <int... LANE>
@@ -71,15 +83,17 @@ INLINE void add_to_doubles(double* sums, Pack terms) {
 template <int BLOCK, bool ODD, int... LANE>
 INLINE Pack interleave(Pack a, Pack b, std::integer_sequence<int, LANE...>) {
 #if defined(__clang__)
-  return __builtin_shufflevector(a, b, (LANE + (LANE & BLOCK ? LANES - BLOCK : 0) + ODD * BLOCK)...);
+  return __builtin_shufflevector(a, b,
+                                 (LANE + (LANE & BLOCK ? LANES - BLOCK : 0) + ODD * BLOCK)...);
 #else
-  return __builtin_shuffle(a, b, Mask{(LANE + (LANE & BLOCK ? LANES - BLOCK : 0) + ODD * BLOCK)...});
+  return __builtin_shuffle(a, b,
+                           Mask{(LANE + (LANE & BLOCK ? LANES - BLOCK : 0) + ODD * BLOCK)...});
 #endif
 }
 
 template <int BLOCK = 1>
 INLINE void transpose(Pack (&square)[LANES]) {
-  UNROLLED for (int i = 0; i < LANES; ++i) {
+  UNROLLED_FOR (int i = 0; i < LANES; ++i) {
     if (i & BLOCK) continue;
     const Pack a = square[i], b = square[i + BLOCK];
     square[i] = interleave<BLOCK, false>(a, b, EachLane{});
@@ -93,9 +107,10 @@ template <int COUNT, int BLOCK = 1>
 INLINE Pack sum_each(const Pack* packs) {
   constexpr int HALF = (COUNT + 1) / 2;
   Pack sums[HALF];
-  UNROLLED for (int i = 0; i < HALF; ++i) {
+  UNROLLED_FOR (int i = 0; i < HALF; ++i) {
     const Pack a = packs[2 * i], b = packs[COUNT > 1 ? 2 * i + 1 : 0];
-    sums[i] = interleave<BLOCK, false>(a, b, EachLane{}) + interleave<BLOCK, true>(a, b, EachLane{});
+    sums[i] =
+        interleave<BLOCK, false>(a, b, EachLane{}) + interleave<BLOCK, true>(a, b, EachLane{});
   }
   if constexpr (2 * BLOCK < LANES) return sum_each<HALF, 2 * BLOCK>(sums);
   return sums[0];

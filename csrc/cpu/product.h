@@ -15,7 +15,8 @@ constexpr int ACCUMULATORS = REGISTERS * 3 / 4;
 constexpr int MOST_PACKS = REGISTERS == 32 ? 4 : 3;  // across a tile
 static_assert(MOST_PACKS * LANES <= cpu::PANEL);
 
-// c(row, column) = the sum over k < depth of a(row, k) b(k, column). b is read in packs, along rows.
+// c(row, column) = the sum over k < depth of a(row, k) b(k, column). b is read in packs, along
+// rows.
 template <bool A_TRANSPOSED>
 struct Factors {
   const float* a;
@@ -34,21 +35,23 @@ template <int ROWS, int PACKS, int CHAINS, class Operands, class Finish>
 INLINE void tile(const Operands& factors, Index row, Index column, const Finish& finish) {
   Pack sums[CHAINS][ROWS][PACKS] = {};
   const auto add_term = [&](int chain, Index k) __attribute__((always_inline)) {
-    const float* b = factors.b + k * factors.b_stride;
-    UNROLLED for (int r = 0; r < ROWS; ++r) {
-      UNROLLED for (int j = 0; j < PACKS; ++j) {
-        sums[chain][r][j] += factors.left(row + r, k) * pack(b + j * LANES);
+    Pack b[PACKS];
+    UNROLLED_FOR (int j = 0; j < PACKS; ++j)
+      b[j] = held(factors.b + k * factors.b_stride + j * LANES);
+    UNROLLED_FOR (int r = 0; r < ROWS; ++r) {
+      UNROLLED_FOR (int j = 0; j < PACKS; ++j) {
+        sums[chain][r][j] += factors.left(row + r, k) * b[j];
       }
     }
   };
   Index k = 0;
   for (; k + CHAINS <= factors.depth; k += CHAINS) {
-    UNROLLED for (int chain = 0; chain < CHAINS; ++chain) add_term(chain, k + chain);
+    UNROLLED_FOR (int chain = 0; chain < CHAINS; ++chain) add_term(chain, k + chain);
   }
   for (; CHAINS > 1 && k < factors.depth; ++k) add_term(0, k);
-  UNROLLED for (int r = 0; r < ROWS; ++r) {
-    UNROLLED for (int j = 0; j < PACKS; ++j) {
-      UNROLLED for (int chain = 1; chain < CHAINS; ++chain) sums[0][r][j] += sums[chain][r][j];
+  UNROLLED_FOR (int r = 0; r < ROWS; ++r) {
+    UNROLLED_FOR (int j = 0; j < PACKS; ++j) {
+      UNROLLED_FOR (int chain = 1; chain < CHAINS; ++chain) sums[0][r][j] += sums[chain][r][j];
       finish(row + r, column + j * LANES, sums[0][r][j]);
     }
   }
@@ -57,7 +60,8 @@ INLINE void tile(const Operands& factors, Index row, Index column, const Finish&
 // All rows of one panel of columns, whose first is at factors.b. The arguments are copies, so that
 // the compiler knows that no store changes them.
 template <int PACKS, class Operands, class Finish>
-__attribute__((noinline)) void panel(const Operands factors, int rows, Index column, const Finish finish) {
+__attribute__((noinline)) void panel(const Operands factors, int rows, Index column,
+                                     const Finish finish) {
   Index row = 0;
   if constexpr (8 * PACKS <= ACCUMULATORS) {
     for (; row + 8 <= rows; row += 8) tile<8, PACKS, 1>(factors, row, column, finish);
@@ -87,7 +91,8 @@ INLINE void each_panel(int columns, Visit visit) {
 }
 
 template <bool A_TRANSPOSED, class Finish>
-INLINE void product(const Factors<A_TRANSPOSED>& factors, int rows, int columns, const Finish& finish) {
+INLINE void product(const Factors<A_TRANSPOSED>& factors, int rows, int columns,
+                    const Finish& finish) {
   each_panel(columns, [&](int column, auto packs) {
     Factors<A_TRANSPOSED> part = factors;
     part.b += column;
@@ -97,7 +102,8 @@ INLINE void product(const Factors<A_TRANSPOSED>& factors, int rows, int columns,
 
 // For a few rows, where the limit is reading b: wide tiles, and enough chains to keep busy.
 template <int ROWS, class Finish>
-__attribute__((noinline)) void short_product(const Factors<false> factors, int columns, const Finish finish) {
+__attribute__((noinline)) void short_product(const Factors<false> factors, int columns,
+                                             const Finish finish) {
   constexpr int WIDEST = ACCUMULATORS / (ROWS < 4 ? 4 : ROWS);
   each_panel<WIDEST>(columns, [&](int column, auto packs) {
     constexpr int SIZE = ROWS * packs.value;

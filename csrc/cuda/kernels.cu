@@ -19,12 +19,14 @@ INLINE float* block_state(const Layout& layout, float* states) {
 // The head of a state is in shared memory, at the same offsets as in its global copy.
 INLINE Network resident(const Model& model, float* state) {
   const auto home = [&](cuda::Residence part) { return RESIDENCE >= part ? on_chip() : state; };
-  return {model, home(cuda::Residence::scratch), home(cuda::Residence::weights) + model.layout.scratch,
+  return {model, home(cuda::Residence::scratch),
+          home(cuda::Residence::weights) + model.layout.scratch,
           home(cuda::Residence::moments) + model.layout.scratch + model.layout.plane};
 }
 
 INLINE void copy_resident(const Layout& layout, const float* from, float* to) {
-  each(cuda::resident_floats(layout, RESIDENCE) / 4, [&](int i) { put(to + 4 * i, fetch<Quad>(from + 4 * i)); });
+  each(cuda::resident_floats(layout, RESIDENCE) / 4,
+       [&](int i) { put(to + 4 * i, fetch<Quad>(from + 4 * i)); });
   sync();
 }
 
@@ -43,10 +45,12 @@ extern "C" __global__ void __launch_bounds__(cuda::MOST_THREADS, 1)
 
 // Each network has `pieces` blocks. They take `rows` of its rows each, from row `first` on.
 extern "C" __global__ void __launch_bounds__(cuda::MOST_THREADS, 1)
-    evaluate_networks(const __grid_constant__ Evaluation job, float* states, int first, int pieces, int rows) {
+    evaluate_networks(const __grid_constant__ Evaluation job, float* states, int first, int pieces,
+                      int rows) {
   const int begin = first + blockIdx.x % pieces * rows;
   const int end = job.model.n - begin < rows ? job.model.n : begin + rows;
-  evaluate(job, blockIdx.x / pieces, resident(job.model, block_state(job.model.layout, states)), begin, end);
+  evaluate(job, blockIdx.x / pieces, resident(job.model, block_state(job.model.layout, states)),
+           begin, end);
 }
 
 }  // namespace relusieve

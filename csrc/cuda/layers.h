@@ -19,8 +19,8 @@ struct Rows {
   }
 };
 
-// For each tile of rows and each of `columns` quads, sums add(sums, row, quad, k) over k < depth and
-// calls finish(sums, row, quad). While threads are spare, lanes of a warp share one tile's sum.
+// For each tile of rows and each of `columns` quads, sums add(sums, row, quad, k) over k < depth
+// and calls finish(sums, row, quad). While threads are spare, lanes of a warp share one tile's sum.
 template <class Add, class Finish>
 INLINE void each_tile(int rows, int columns, int depth, Add add, Finish finish) {
   const int tiles = (rows + ROWS - 1) / ROWS * columns;
@@ -32,13 +32,15 @@ INLINE void each_tile(int rows, int columns, int depth, Add add, Finish finish) 
   const int split = lane >> (5 - log_splits);
   for (int first = thread() / WARP * per_warp; first < tiles; first += threads() >> log_splits) {
     const int tile = first + (lane & (per_warp - 1));
-    const int row = unsigned(tile) / unsigned(columns) * ROWS, quad = unsigned(tile) % unsigned(columns);
+    const int row = unsigned(tile) / unsigned(columns) * ROWS,
+              quad = unsigned(tile) % unsigned(columns);
     Quad sums[ROWS] = {};
     if (tile < tiles) {
-      _Pragma("unroll 2") for (int k = split; k < depth; k += 1 << log_splits) add(sums, row, quad, k);
+#pragma unroll 2
+      for (int k = split; k < depth; k += 1 << log_splits) add(sums, row, quad, k);
     }
     for (int step = per_warp; step < WARP; step *= 2) {
-      UNROLLED for (int r = 0; r < ROWS; ++r) {
+      UNROLLED_FOR (int r = 0; r < ROWS; ++r) {
         each_part([&](float& sum) { sum += __shfl_xor_sync(WHOLE_WARP, sum, step); }, sums[r]);
       }
     }
@@ -51,7 +53,7 @@ INLINE void add_multiple(Quad& sum, float factor, const Quad& term) {
 }
 
 INLINE void add_dot(float& sum, const Quad& a, const Quad& b) {
-  UNROLLED for (int i = 0; i < 4; ++i) sum += a.part[i] * b.part[i];
+  UNROLLED_FOR (int i = 0; i < 4; ++i) sum += a.part[i] * b.part[i];
 }
 
 // Evaluates every unit from the first `inputs` inputs. Returns whether a sleeper has fired.
@@ -63,19 +65,20 @@ INLINE bool forward_layer(const Network& net, int l, int rows, int inputs, bool 
   bool woke = false;
   const auto add = [&](Quad(&sums)[ROWS], int row, int quad, int k) {
     Quad w[4];
-    UNROLLED for (int i = 0; i < 4; ++i) w[i] = fetch<Quad>(weights + (4 * k + i) * layer.stride + 4 * quad);
-    UNROLLED for (int r = 0; r < ROWS; ++r) {
+    UNROLLED_FOR (int i = 0; i < 4; ++i)
+      w[i] = fetch<Quad>(weights + (4 * k + i) * layer.stride + 4 * quad);
+    UNROLLED_FOR (int r = 0; r < ROWS; ++r) {
       const Quad value = values.quad(row + r, 4 * k);
-      UNROLLED for (int i = 0; i < 4; ++i) add_multiple(sums[r], value.part[i], w[i]);
+      UNROLLED_FOR (int i = 0; i < 4; ++i) add_multiple(sums[r], value.part[i], w[i]);
     }
   };
   const auto finish = [&](Quad(&sums)[ROWS], int row, int quad) {
     const Quad bias = fetch<Quad>(weights - layer.stride + 4 * quad);
     with_activation(net.model, [&](auto activation) {
-      UNROLLED for (int j = 0; j < 4; ++j) {
+      UNROLLED_FOR (int j = 0; j < 4; ++j) {
         const int slot = 4 * quad + j;
         bool fires = false;
-        UNROLLED for (int r = 0; r < ROWS; ++r) {
+        UNROLLED_FOR (int r = 0; r < ROWS; ++r) {
           float& value = sums[r].part[j];
           value = slot < layer.units ? activation.value(value + bias.part[j]) : 0.f;
           fires |= value != 0.f;
@@ -86,12 +89,14 @@ INLINE bool forward_layer(const Network& net, int l, int rows, int inputs, bool 
         }
       }
     });
-    UNROLLED for (int r = 0; r < ROWS; ++r) {
-      if (row + r < rows) put(net.scratch + layer.output + (row + r) * layer.pitch + 4 * quad, sums[r]);
+    UNROLLED_FOR (int r = 0; r < ROWS; ++r) {
+      if (row + r < rows)
+        put(net.scratch + layer.output + (row + r) * layer.pitch + 4 * quad, sums[r]);
     }
   };
   // Predictions split their sums as a full slice would, so that they do not depend on the rows.
-  each_tile(learning ? rows : net.model.layout.slice, quads(layer.units), quads(inputs), add, finish);
+  each_tile(learning ? rows : net.model.layout.slice, quads(layer.units), quads(inputs), add,
+            finish);
   return sync_any(woke);
 }
 
@@ -120,26 +125,29 @@ INLINE void backward_layer(const Network& net, int l, int rows) {
   const int apart = quads(net.awake_inputs(l));
   const auto add = [&](Quad(&sums)[ROWS], int row, int input, int k) {
     Quad w[4];
-    UNROLLED for (int j = 0; j < 4; ++j) w[j] = fetch<Quad>(weights + (input + j * apart) * layer.stride + 4 * k);
-    UNROLLED for (int r = 0; r < ROWS; ++r) {
+    UNROLLED_FOR (int j = 0; j < 4; ++j)
+      w[j] = fetch<Quad>(weights + (input + j * apart) * layer.stride + 4 * k);
+    UNROLLED_FOR (int r = 0; r < ROWS; ++r) {
       const Quad delta = deltas.quad(row + r, 4 * k);
-      UNROLLED for (int j = 0; j < 4; ++j) add_dot(sums[r].part[j], delta, w[j]);
+      UNROLLED_FOR (int j = 0; j < 4; ++j) add_dot(sums[r].part[j], delta, w[j]);
     }
   };
   const auto finish = [&](Quad(&sums)[ROWS], int row, int input) {
     with_activation(net.model, [&](auto activation) {
-      UNROLLED for (int r = 0; r < ROWS; ++r) {
-        UNROLLED for (int j = 0; j < 4; ++j) {
+      UNROLLED_FOR (int r = 0; r < ROWS; ++r) {
+        UNROLLED_FOR (int j = 0; j < 4; ++j) {
           if (row + r >= rows) continue;
           const int at = (row + r) * layer.input_pitch + input + j * apart;
           const float sum = sums[r].part[j];
-          net.scratch[layer.input_delta + at] = l ? activation.back(sum, net.scratch[layer.input + at]) : sum;
+          net.scratch[layer.input_delta + at] =
+              l ? activation.back(sum, net.scratch[layer.input + at]) : sum;
         }
       }
     });
   };
   // The first layer's input deltas are only ever predictions; see forward_layer.
-  each_tile(net.model.layout.planes > 1 ? rows : net.model.layout.slice, apart, quads(net.awake(l)), add, finish);
+  each_tile(net.model.layout.planes > 1 ? rows : net.model.layout.slice, apart, quads(net.awake(l)),
+            add, finish);
   sync();
 }
 
@@ -153,12 +161,13 @@ INLINE int update_layer(const Network& net, int l, int rows, const Sink& sink, i
     const int input = 4 * int(unsigned(tile) / unsigned(columns)) - 4;
     const int slot = 4 * int(unsigned(tile) % unsigned(columns));
     Quad gradients[4] = {};
-    _Pragma("unroll 4") for (int row = 0; row < rows; ++row) {
+#pragma unroll 4
+    for (int row = 0; row < rows; ++row) {
       const Quad value = fetch<Quad>(net.scratch + layer.input + row * layer.input_pitch + input);
       const Quad delta = fetch<Quad>(net.scratch + layer.delta + row * layer.pitch + slot);
-      UNROLLED for (int i = 0; i < 4; ++i) add_multiple(gradients[i], value.part[i], delta);
+      UNROLLED_FOR (int i = 0; i < 4; ++i) add_multiple(gradients[i], value.part[i], delta);
     }
-    UNROLLED for (int i = 0; i < 4; ++i) {
+    UNROLLED_FOR (int i = 0; i < 4; ++i) {
       if (input + i >= -1 && input + i < inputs)
         sink(layer.weights + (input + i) * layer.stride + slot, gradients[i]);
     }

@@ -13,7 +13,8 @@ enum class Residence : int { nothing, scratch, weights, moments };
 
 inline int resident_floats(const Layout& layout, Residence residence) {
   if (residence == Residence::nothing) return 0;
-  const int planes = residence == Residence::moments ? layout.planes : residence == Residence::weights;
+  const int planes =
+      residence == Residence::moments ? layout.planes : residence == Residence::weights;
   return layout.scratch + planes * layout.plane;
 }
 

@@ -1,8 +1,9 @@
-// Who does the loops of csrc/core: on a GPU, a thread block, a float per thread. See also cpu/team.h.
+// Who does the loops of csrc/core: on a GPU, a thread block, a float per thread. See also
+// cpu/team.h.
 #pragma once
 
 #define INLINE __forceinline__
-#define UNROLLED _Pragma("unroll")
+#define UNROLLED_FOR _Pragma("unroll") for
 
 namespace relusieve {
 namespace {
@@ -10,7 +11,8 @@ namespace {
 using Pack = float;
 using Bits = unsigned;
 constexpr int LANES = 1;
-constexpr int GRAIN = 4;  // `each_pack` rounds its count up to whole quads, as the products read them
+constexpr int GRAIN =
+    4;  // `each_pack` rounds its count up to whole quads, as the products read them
 constexpr bool SLOW_ROOTS = false;
 constexpr int WARP = 32;
 constexpr unsigned WHOLE_WARP = 0xffffffffu;
@@ -42,12 +44,14 @@ INLINE void prefetch([[maybe_unused]] const float* at) {
 
 template <class Visit>
 INLINE void each(int count, Visit visit) {
-  _Pragma("unroll 1") for (int i = thread(); i < count; i += threads()) visit(i);
+#pragma unroll 1
+  for (int i = thread(); i < count; i += threads()) visit(i);
 }
 
 template <class Visit>
 INLINE void each(int rows, int columns, Visit visit) {
-  each(rows * columns, [&](unsigned i) { visit(int(i / unsigned(columns)), int(i % unsigned(columns))); });
+  each(rows * columns,
+       [&](unsigned i) { visit(int(i / unsigned(columns)), int(i % unsigned(columns))); });
 }
 
 INLINE int quads(int count) { return (count + 3) >> 2; }
@@ -80,7 +84,7 @@ INLINE void each_part(Visit visit, float& first, Rest&... rest) {
 
 template <class Visit, class... Rest>
 INLINE void each_part(Visit visit, Quad& first, Rest&... rest) {
-  UNROLLED for (int i = 0; i < 4; ++i) visit(first.part[i], rest.part[i]...);
+  UNROLLED_FOR (int i = 0; i < 4; ++i) visit(first.part[i], rest.part[i]...);
 }
 
 INLINE void clear(float* at, int count) {
@@ -103,7 +107,8 @@ struct WarpCrew {
   static INLINE bool any(bool holds) { return __any_sync(WHOLE_WARP, holds); }
   static INLINE float sum(float a) { return sum_across(a, UNITS); }
   static INLINE float largest(float a) {
-    for (int step = UNITS; step < WARP; step *= 2) a = fmaxf(a, __shfl_xor_sync(WHOLE_WARP, a, step));
+    for (int step = UNITS; step < WARP; step *= 2)
+      a = fmaxf(a, __shfl_xor_sync(WHOLE_WARP, a, step));
     return a;
   }
 };

@@ -56,12 +56,16 @@ def replicate(
             def report(share: float, done: int = done, cost: int = cost) -> None:
                 progress((done + share * cost) / total)
 
-            nets = rs.train(schedule(run.n), x, y, OPTIMIZER, seed=seeds, device=device, progress=report)
+            nets = rs.train(
+                schedule(run.n), x, y, OPTIMIZER, seed=seeds, device=device, progress=report
+            )
             fitted, done = nets.predict(x), done + cost
             frame = pd.DataFrame(run.samples, columns=["target", "replication"])
             rho2, q_n = (np.square(fitted - other).mean(axis=1, dtype=float) for other in (f0, y))
             frames.append(frame.assign(n=run.n, method=method, rho2=rho2, q_n=q_n))
-    return pd.concat(frames, ignore_index=True)[["target", "n", "method", "replication", *STATISTICS]]
+    return pd.concat(frames, ignore_index=True)[
+        ["target", "n", "method", "replication", *STATISTICS]
+    ]
 
 
 def _runs(sizes: Sequence[int], replications: int) -> Iterator[_Run]:
@@ -69,7 +73,9 @@ def _runs(sizes: Sequence[int], replications: int) -> Iterator[_Run]:
         targets = ["superposition"] if n in FULL_SIZES else list(TARGETS)
         samples = [(target, index) for target in targets for index in range(replications)]
         step = max(1, _ROWS_AT_ONCE // n)
-        yield from (_Run(n, samples[first : first + step]) for first in range(0, len(samples), step))
+        yield from (
+            _Run(n, samples[first : first + step]) for first in range(0, len(samples), step)
+        )
 
 
 def _draw(run: _Run, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[int]]:
@@ -113,10 +119,12 @@ def render(results: pd.DataFrame) -> str:
         summary = summarize(results, statistic)
         lines += ["", f"{statistic}: {meaning}"]
         lines.append(f"{'':22}{'two ReLU layers':^39}{'one sigmoid layer':^39}".rstrip())
-        lines.append(f"{'target':14}{'n':>8}" + f"{'median':>10}{'5% to 95%':^20}{'published':>9}" * 2)
+        lines.append(
+            f"{'target':14}{'n':>8}" + f"{'median':>10}{'5% to 95%':^20}{'published':>9}" * 2
+        )
         for target in TARGETS:
             for n in results["n"][results["target"] == target].unique():
-                cells = (_cell(*summary.loc[(target, n, method)]) for method in METHODS)
+                cells = (_cell(*summary.xs((target, n, method))) for method in METHODS)
                 lines.append(f"{target:14}{n:8,}" + "".join(cells))
     return "\n".join(lines)
 

@@ -30,7 +30,8 @@ def kink(x: Values) -> Values:
 
 
 def superposition(x: Values) -> Values:
-    return _rise(x) + 5 * np.sin(8 * np.pi * x)
+    wave: Values = 5 * np.sin(8 * np.pi * x)
+    return _rise(x) + wave
 
 
 TARGETS: dict[str, Callable[[Values], Values]] = {

@@ -50,11 +50,15 @@ class fixed_depth(_Schedule):
     bound: GrowingBound = None
 
     def _sieve(self, n: int) -> Sieve:
-        widths = [_at_least_one(self.scale * n**self.exponent)] * checks.integer("depth", self.depth)
+        widths = [_at_least_one(self.scale * n**self.exponent)] * checks.integer(
+            "depth", self.depth
+        )
         return Sieve(widths, self.activation, self.bound(n) if callable(self.bound) else self.bound)
 
 
-def sigmoid_layer(exponent: float = 0.4, scale: float = 1.0, bound: GrowingBound = None) -> fixed_depth:
+def sigmoid_layer(
+    exponent: float = 0.4, scale: float = 1.0, bound: GrowingBound = None
+) -> fixed_depth:
     """One sigmoid layer of round(scale n^exponent) units: Table 1's other network."""
     return fixed_depth(1, exponent, scale, "sigmoid", bound)
 

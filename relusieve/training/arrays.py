@@ -1,4 +1,4 @@
-"""Users' data as the kernels read them: finite float32, C-ordered, with an axis for the networks."""
+"""Users' data as the kernels read them: finite, C-ordered float32, with an axis for networks."""
 
 from typing import Any
 

@@ -56,7 +56,9 @@ class Cpu:
 
     def _plan(self, job: Job) -> _kernels.Blueprint:
         blueprint = _kernels.plan_cpu(job.shape)
-        memory.require("the threads' networks", 4 * blueprint.floats * min(self.workers, job.networks))
+        memory.require(
+            "the threads' networks", 4 * blueprint.floats * min(self.workers, job.networks)
+        )
         return blueprint
 
 

@@ -106,13 +106,15 @@ class Cuda:
         free = self._card.mem_info[0] + self._cupy.get_default_memory_pool().free_bytes()
         memory.require("on the GPU, the data and one network", common + each, free)
 
-        shared = {name: self._cupy.asarray(a) for name, a in shared.items()}
+        kept = {name: self._cupy.asarray(a) for name, a in shared.items()}
         layers = self._cupy.asarray(plan.blueprint.layers)
         # A wave is uploaded while the one before it is still held.
         size = min((free - common) // (3 * each), _WAVE_PER_MULTIPROCESSOR * self._multiprocessors)
         for first, last in threads.spans(job.networks, size):
-            on_card = shared | {name: self._cupy.asarray(a[first:last]) for name, a in own.items()}
-            packed = bind(plan.blueprint, last - first, job.settings | on_card).argument(layers.data.ptr)
+            on_card = kept | {name: self._cupy.asarray(a[first:last]) for name, a in own.items()}
+            packed = bind(plan.blueprint, last - first, job.settings | on_card).argument(
+                layers.data.ptr
+            )
             # CuPy passes a NumPy array of one element by value.
             argument = np.frombuffer(packed, f"V{len(packed)}").copy()
             yield _Wave(slice(first, last), last - first, on_card, argument)
@@ -120,7 +122,13 @@ class Cuda:
                 on_card[name].get(out=array[first:last])
 
     def _launch(
-        self, name: str, plan: _kernels.CudaPlan, wave: _Wave, blocks: int, states: Any, *counts: int
+        self,
+        name: str,
+        plan: _kernels.CudaPlan,
+        wave: _Wave,
+        blocks: int,
+        states: Any,
+        *counts: int,
     ) -> None:
         key = (name, plan.residence, plan.tile_rows)
         if key not in self._compiled:

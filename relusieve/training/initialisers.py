@@ -27,7 +27,9 @@ class Random:
     weight_scale: Callable[[int, int], float]
     bias_scale: float = 0.0
 
-    def fill(self, parameters: Floats, shapes: Shapes, keys: NDArray[np.uint64], workers: int) -> None:
+    def fill(
+        self, parameters: Floats, shapes: Shapes, keys: NDArray[np.uint64], workers: int
+    ) -> None:
         scales = np.empty_like(parameters[:1])
         for (weight, bias), shape in zip(as_layers(scales, shapes), shapes, strict=True):
             weight[:], bias[:] = self.weight_scale(*shape), self.bias_scale
@@ -45,7 +47,9 @@ class Random:
 class Given:
     layers: Layers
 
-    def fill(self, parameters: Floats, shapes: Shapes, keys: NDArray[np.uint64], workers: int) -> None:
+    def fill(
+        self, parameters: Floats, shapes: Shapes, keys: NDArray[np.uint64], workers: int
+    ) -> None:
         for (weight, bias), given in zip(as_layers(parameters, shapes), self.layers, strict=True):
             weight[:], bias[:] = given
 

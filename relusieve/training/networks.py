@@ -87,7 +87,9 @@ class Networks:
         shape = "-".join(map(str, [self.n_inputs, *self.sieve.widths, 1]))
         return f"<{len(self):,} {self.sieve.activation} Networks of shape {shape}>"
 
-    def _evaluate(self, x: ArrayLike, gradient: bool, device: str | None, n_jobs: int | None) -> Floats:
+    def _evaluate(
+        self, x: ArrayLike, gradient: bool, device: str | None, n_jobs: int | None
+    ) -> Floats:
         census = arrays.Census()
         inputs = arrays.inputs(x, census)
         _, m, d = inputs.shape
@@ -101,7 +103,11 @@ class Networks:
         memory.require(f"a result of shape {shape}", 4 * math.prod(shape))
         out = np.empty(shape, np.float32)
         low, high = self.sieve.clip or (-math.inf, math.inf)
-        settings = model_settings(self.sieve, inputs) | {"gradient": gradient, "low": low, "high": high}
+        settings = model_settings(self.sieve, inputs) | {
+            "gradient": gradient,
+            "low": low,
+            "high": high,
+        }
         reads = {"x": inputs, "parameters": self.parameters}
         chosen.evaluate(Job(plan_shape(self.sieve, d), settings, reads, {"out": out}))
         out[self.diverged] = np.nan

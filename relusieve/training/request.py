@@ -56,7 +56,8 @@ def training_job(
     if validation_rows is not None:
         sizes["validation_loss"] = optimizer.epochs
     memory.require(
-        f"{networks:,} networks of {sizes['parameters']:,} parameters over {optimizer.epochs:,} epochs",
+        f"{networks:,} networks of {sizes['parameters']:,} parameters "
+        f"over {optimizer.epochs:,} epochs",
         networks * (4 * sum(sizes.values()) + _BOOKKEEPING_BYTES),
     )
     reads["key"] = streams.stream_keys(seed, networks)
@@ -99,7 +100,9 @@ def _rates(optimizer: Nadam, census: arrays.Census) -> dict[str, NDArray[Any]]:
         for name in ("learning_rate", "weight_decay")
     }
     if (rates["learning_rate"].astype(float) * rates["weight_decay"]).max() >= 1:
-        raise ValueError("learning_rate * weight_decay must be below 1, or a step erases the weights")
+        raise ValueError(
+            "learning_rate * weight_decay must be below 1, or a step erases the weights"
+        )
     return rates
 
 
@@ -110,4 +113,6 @@ def _radii(sieve: Sieve, census: arrays.Census) -> arrays.Floats:
         return np.full((1, depth + 1), np.inf, np.float32)
     exact = census.admit("the bound's radius", sieve.bound.radii(depth))
     radii = np.where(exact > checks.LARGEST_FLOAT32, np.inf, exact).astype(np.float32)
-    return np.where(radii > exact, np.nextafter(radii, 0, where=np.isfinite(radii), out=radii.copy()), radii)
+    return np.where(
+        radii > exact, np.nextafter(radii, 0, where=np.isfinite(radii), out=radii.copy()), radii
+    )

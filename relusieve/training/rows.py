@@ -47,12 +47,18 @@ class Rows:
                 own = own[self.indices[which, : self.counts[which]]]
             means[r] = own.mean(dtype=np.float64)
         if means.min() < 1e-30:
-            raise ValueError(f"sample_weight is 0 on all the {self.name} of network {means.argmin()}")
+            raise ValueError(
+                f"sample_weight is 0 on all the {self.name} of network {means.argmin()}"
+            )
         return (1 / means).astype(np.float32)
 
     def fields(self, prefix: str, weights: arrays.Floats | None) -> dict[str, NDArray[Any]]:
         """These rows, as the kernels take them."""
-        fields = {"count": self.counts, "weight_scale": self.weight_scales(weights), "rows": self.indices}
+        fields = {
+            "count": self.counts,
+            "weight_scale": self.weight_scales(weights),
+            "rows": self.indices,
+        }
         return {f"{prefix}_{key}": value for key, value in fields.items() if value is not None}
 
 

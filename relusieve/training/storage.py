@@ -51,7 +51,9 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
                 if header["version"] <= VERSION:
                     return _parse(header, stored)
         except Exception as error:  # zipfile and NumPy have a dozen kinds for a damaged file
-            raise ValueError(f"{path} is not a whole file of relusieve networks: {error}") from error
+            raise ValueError(
+                f"{path} is not a whole file of relusieve networks: {error}"
+            ) from error
     raise ValueError(
         f"{path} has format version {header['version']}, and this relusieve reads up to "
         f"{VERSION}: upgrade relusieve"

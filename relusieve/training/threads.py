@@ -1,4 +1,4 @@
-"""Sharing work between Python threads. The kernels release the GIL; OpenMP would hang after fork."""
+"""Sharing work between threads. The kernels release the GIL; OpenMP would hang after fork."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
@@ -28,7 +28,9 @@ def spans(total: int, size: int) -> list[tuple[int, int]]:
     return [(total * i // pieces, total * (i + 1) // pieces) for i in range(pieces)]
 
 
-def run(tasks: Sequence[Iterator[None]], workers: int, tick: Callable[[], object] = lambda: None) -> None:
+def run(
+    tasks: Sequence[Iterator[None]], workers: int, tick: Callable[[], object] = lambda: None
+) -> None:
     """Exhausts each task, and calls `tick` from this thread as they go.
 
     A task yields after each short piece of work. An error or Ctrl-C stops all at their next yield.

@@ -41,8 +41,14 @@ def test_the_sigmoid_network_is_near_the_published_figures(results):
 def test_a_row_depends_only_on_the_seed_and_its_labels(results, monkeypatch):
     monkeypatch.setattr(table1, "_ROWS_AT_ONCE", 6000)
     labels, shares = ["target", "n", "method", "replication"], []
-    fewer = table1.replicate(2, sizes=[500, 2000], progress=shares.append).query("n == 2000").set_index(labels)
-    pd.testing.assert_frame_equal(fewer, results.set_index(labels).loc[fewer.index], check_exact=True)
+    fewer = (
+        table1.replicate(2, sizes=[500, 2000], progress=shares.append)
+        .query("n == 2000")
+        .set_index(labels)
+    )
+    pd.testing.assert_frame_equal(
+        fewer, results.set_index(labels).loc[fewer.index], check_exact=True
+    )
     assert shares == sorted(shares)
     assert shares[-1] == 1
     assert not set(table1.replicate(2, seed=1, sizes=[2000])["rho2"]) & set(results["rho2"])

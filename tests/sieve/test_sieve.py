@@ -12,14 +12,24 @@ def test_complexity_by_hand():
     found = rs.Sieve((4, 3), bound=rs.UnitL1(layers=(2, 5, 3))).complexity(1000, 2)
     w, m = 3 * 4 + 5 * 3 + 4, 30
     c = w * math.log(2 * m * w * 5**2)
-    logs = [found.log_m_star, found.log_c_star, found.log_consistency, found.log_rate, found.log_normality]
+    logs = [
+        found.log_m_star,
+        found.log_c_star,
+        found.log_consistency,
+        found.log_rate,
+        found.log_normality,
+    ]
     assert w == found.W
-    np.testing.assert_allclose(np.exp(logs), [m, c, m * m * c / 1000, (c / 1000) ** (1 / 3), m * c / 1000**0.25])
+    np.testing.assert_allclose(
+        np.exp(logs), [m, c, m * m * c / 1000, (c / 1000) ** (1 / 3), m * c / 1000**0.25]
+    )
 
 
 def test_a_box_implies_a_per_unit_bound():
     boxed = rs.Sieve((4, 3), bound=rs.Box(2)).complexity(100, 2)
-    assert vars(boxed) == pytest.approx(vars(rs.Sieve((4, 3), bound=rs.UnitL1(layers=(6, 10, 8))).complexity(100, 2)))
+    assert vars(boxed) == pytest.approx(
+        vars(rs.Sieve((4, 3), bound=rs.UnitL1(layers=(6, 10, 8))).complexity(100, 2))
+    )
 
 
 def test_a_radius_below_one_counts_as_one():
@@ -36,7 +46,9 @@ def test_complexity_does_not_overflow():
 def test_without_a_bound_on_every_layer_it_is_infinite(bound):
     found = rs.Sieve((21,), bound=bound).complexity(2000)
     assert found.W == 64
-    assert found.log_m_star == found.log_c_star == found.log_consistency == found.log_rate == math.inf
+    assert (
+        found.log_m_star == found.log_c_star == found.log_consistency == found.log_rate == math.inf
+    )
 
 
 def test_lugosi_and_zegers_ratios():
@@ -47,7 +59,9 @@ def test_lugosi_and_zegers_ratios():
 
 def test_the_papers_schedules():
     sizes = (2000, 5000, 20_000, 50_000, 500_000)
-    assert [schedules.fixed_depth()(n) for n in sizes] == [rs.Sieve((h, h)) for h in (21, 30, 53, 76, 190)]
+    assert [schedules.fixed_depth()(n) for n in sizes] == [
+        rs.Sieve((h, h)) for h in (21, 30, 53, 76, 190)
+    ]
     assert schedules.sigmoid_layer()(5000) == rs.Sieve((30,), "sigmoid")
     grown = [schedules.growing_depth()(n).widths for n in (2000, 50_000, 200_000)]
     assert grown == [(60,) * 5, (115,) * 6, (150,) * 7]

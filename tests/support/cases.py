@@ -31,10 +31,14 @@ def gap(nets, matrices, r=0):
     return max(np.abs(a - b).max() for a, b in zip(ours, matrices, strict=True))
 
 
-def assert_follows_reference(device, sieve, x, y, optimizer, loss="squared", init=None, weights=None):
+def assert_follows_reference(
+    device, sieve, x, y, optimizer, loss="squared", init=None, weights=None
+):
     init = init or start(sieve, x.shape[1])
     nets = rs.train(sieve, x, y, optimizer, loss, init, device=device, sample_weight=weights)
-    want, losses = reference.train(sieve, reference.as_matrices(init), x, y, optimizer, loss, weights)
+    want, losses = reference.train(
+        sieve, reference.as_matrices(init), x, y, optimizer, loss, weights
+    )
     assert gap(nets, want) < 5e-5
     np.testing.assert_allclose(nets.loss[0], losses, rtol=1e-4)
     return nets

@@ -73,6 +73,7 @@ def project_columns(z, metric, p, radius):
     if (np.linalg.norm(z, p, axis=0) <= radius).all():
         return z
     if p == 1:
+
         def shrunk(theta):
             return np.maximum(size - theta / metric, 0)
 
@@ -84,7 +85,9 @@ def project_columns(z, metric, p, radius):
         with np.errstate(over="ignore"):
             return bisect(lambda w: size - w - pull * (w / radius) ** (p - 1), 0 * size, size)
 
-    return np.sign(z) * pulled(brentq(lambda t: np.linalg.norm(pulled(t)[:, 0], p) - radius, -300, 50))
+    return np.sign(z) * pulled(
+        brentq(lambda t: np.linalg.norm(pulled(t)[:, 0], p) - radius, -300, 50)
+    )
 
 
 def project(bound, matrices, metrics):

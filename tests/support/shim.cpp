@@ -59,7 +59,8 @@ static bool __any_sync(unsigned, bool holds) {
   return std::count(votes, votes + 32, 1u) > 0;
 }
 static float __shfl_xor_sync(unsigned, float value, int mask) {
-  return __uint_as_float(meet(shim::Waits::warp, __float_as_uint(value))[(threadIdx.x % 32) ^ mask]);
+  return __uint_as_float(
+      meet(shim::Waits::warp, __float_as_uint(value))[(threadIdx.x % 32) ^ mask]);
 }
 
 #include "program.cu"
@@ -110,21 +111,25 @@ bool run_block(bool backwards) {
 }  // namespace shim
 
 // Returns null, or what a card would not have allowed.
-extern "C" const char* launch(bool train, const void* job, size_t job_size, float* states, const int* counts,
-                              unsigned blocks, unsigned threads, size_t shared_bytes, bool backwards) {
+extern "C" const char* launch(bool train, const void* job, size_t job_size, float* states,
+                              const int* counts, unsigned blocks, unsigned threads,
+                              size_t shared_bytes, bool backwards) {
   using namespace relusieve;
-  if (job_size != (train ? sizeof(Training) : sizeof(Evaluation))) return "the job has the wrong size";
+  if (job_size != (train ? sizeof(Training) : sizeof(Evaluation)))
+    return "the job has the wrong size";
   if (threads % 32 || threads > cuda::MOST_THREADS) return "the block is beyond its launch bounds";
   shim::kernel = [&] {
     train ? train_networks(*static_cast<const Training*>(job), states, counts[0])
-          : evaluate_networks(*static_cast<const Evaluation*>(job), states, counts[0], counts[1], counts[2]);
+          : evaluate_networks(*static_cast<const Evaluation*>(job), states, counts[0], counts[1],
+                              counts[2]);
   };
   blockDim.x = threads;
   auto* const shared = reinterpret_cast<unsigned char*>(chip_memory);
   for (blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x) {
     std::memset(shared, 0xff, shim::SHARED);  // NaNs
     if (!shim::run_block(backwards)) return "threads parted ways at a barrier or a shuffle";
-    if (size_t(std::count(shared + shared_bytes, shared + shim::SHARED, 0xff)) != shim::SHARED - shared_bytes)
+    if (size_t(std::count(shared + shared_bytes, shared + shim::SHARED, 0xff)) !=
+        shim::SHARED - shared_bytes)
       return "a thread wrote beyond the block's shared memory";
   }
   return nullptr;

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import numpy as np
 
 T4, CONSUMER, A100, H100 = (1024 * size for size in (64, 99, 163, 227))
+FLAGS = ["-std=c++17", "-O1", "-shared", "-fPIC", "-fno-strict-aliasing", "-D_XOPEN_SOURCE=700"]
 
 
 @cache
@@ -18,10 +19,11 @@ def _build(source, options):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "program.cu").write_text(source)
         includes = [option for option in options if option.startswith("-I")]
-        flags = "-std=c++17 -O1 -shared -fPIC -fno-strict-aliasing -D_XOPEN_SOURCE=700 -w".split()
         shim, library = Path(__file__).with_suffix(".cpp"), f"{folder}/shim.so"
         compiler = os.environ.get("CXX", "c++")
-        subprocess.run([compiler, *flags, *includes, f"-I{folder}", shim, "-o", library], check=True)
+        subprocess.run(
+            [compiler, *FLAGS, *includes, f"-I{folder}", shim, "-o", library], check=True
+        )
         launch = ctypes.CDLL(library).launch
     launch.restype = ctypes.c_char_p
     return launch

@@ -27,9 +27,13 @@ def solve(matrix, target, p, radius, free=0):
         return 1 - sizes if p == np.inf else 1 - (sizes**p).sum()
 
     result = minimize(
-        objective, np.full(2 * size, 0.01 * radius / size), jac=True, bounds=[(0, None)] * (2 * size),
-        constraints={"type": "ineq", "fun": room}, options={"ftol": 1e-15, "maxiter": 2000},
-    )  # fmt: skip
+        objective,
+        np.full(2 * size, 0.01 * radius / size),
+        jac=True,
+        bounds=[(0, None)] * (2 * size),
+        constraints={"type": "ineq", "fun": room},
+        options={"ftol": 1e-15, "maxiter": 2000},
+    )
     return weights(result.x)
 
 
@@ -43,7 +47,11 @@ def unit_norms(bound, nets):
     return [np.linalg.norm(unit, bound.p, axis=1) for unit in units]
 
 
-BOUNDS = [rs.UnitL1(1.0), rs.Box(0.2), *(rs.OutputLp(p, 0.5) for p in (1, 1.1, 1.5, 2, 3, 10, np.inf))]
+BOUNDS = [
+    rs.UnitL1(1.0),
+    rs.Box(0.2),
+    *(rs.OutputLp(p, 0.5) for p in (1, 1.1, 1.5, 2, 3, 10, np.inf)),
+]
 
 
 @pytest.mark.parametrize("bound", BOUNDS, ids=str)
@@ -124,7 +132,15 @@ def random_problem(seed, largest):
     optimizer = rs.Nadam(10 ** rng.uniform(-3, 0), rng.integers(1, 40), epochs=2)
     x = rng.random((rng.integers(1, 2 * largest), d))
     y = 10 ** rng.uniform(-1, 4) * rng.normal(1, 1, len(x))
-    return sieve, x, y, optimizer, "squared", cases.start(sieve, d, seed, 10 ** rng.uniform(-1, 1)), seed
+    return (
+        sieve,
+        x,
+        y,
+        optimizer,
+        "squared",
+        cases.start(sieve, d, seed, 10 ** rng.uniform(-1, 1)),
+        seed,
+    )
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -143,8 +159,12 @@ def test_trained_networks_satisfy_their_bound_and_lemma_1(seed, device):
 
 def test_lemma_1_is_attained(real_device):
     sieve = rs.Sieve((3, 3), bound=rs.UnitL1(layers=(2, 3, 1.5)))
-    nets = rs.train(sieve, [1.0], [100.0], rs.Nadam(0.02, epochs=3000), seed=range(8), device=real_device)
-    assert nets.predict([1.0]).max() == pytest.approx(np.exp(sieve.complexity(1).log_m_star), rel=1e-4)
+    nets = rs.train(
+        sieve, [1.0], [100.0], rs.Nadam(0.02, epochs=3000), seed=range(8), device=real_device
+    )
+    assert nets.predict([1.0]).max() == pytest.approx(
+        np.exp(sieve.complexity(1).log_m_star), rel=1e-4
+    )
 
 
 @pytest.mark.parametrize("p", [1.01, 1.5, 2, 7, 50])
@@ -161,7 +181,9 @@ def test_an_lp_projection_from_far_away(p, scale, device):
 @pytest.mark.parametrize("bound", [rs.UnitL1(50), rs.Box(1e300), rs.OutputLp(1.5, 20)], ids=str)
 def test_a_bound_that_never_binds_changes_nothing(bound, device):
     problem = *cases.sample(50, 2), rs.Nadam(batch_size=5, epochs=4)
-    cases.assert_identical(*(rs.train(rs.Sieve((9, 9), bound=b), *problem, device=device) for b in (bound, None)))
+    cases.assert_identical(
+        *(rs.train(rs.Sieve((9, 9), bound=b), *problem, device=device) for b in (bound, None))
+    )
 
 
 @pytest.mark.parametrize("bound", [rs.UnitL1(2.0), rs.Box(0.5), rs.OutputLp(2, 0.6)], ids=str)

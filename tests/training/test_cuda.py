@@ -38,7 +38,9 @@ def test_each_plan_follows_the_reference(residence, batch, card_with, monkeypatc
     sieve, (x, y) = rs.Sieve((37, 22, 9), bound=rs.UnitL1(2.0)), cases.sample(2 * batch + 1, 5)
     card_with(limit_for(residence, 5, sieve.widths, batch))
     monkeypatch.setattr(cuda, "_LAUNCH_COST", 0)  # so that it leaves the chip and comes back
-    cases.assert_follows_reference("cuda", sieve, x, y, rs.Nadam(3e-3, batch, epochs=2, shuffle=False))
+    cases.assert_follows_reference(
+        "cuda", sieve, x, y, rs.Nadam(3e-3, batch, epochs=2, shuffle=False)
+    )
 
 
 @pytest.mark.parametrize("residence", [NOTHING, SCRATCH, MOMENTS])
@@ -107,22 +109,33 @@ def test_the_papers_smaller_networks_stay_on_an_h100s_chip():
 @pytest.mark.parametrize(
     ("residence", "tile_rows", "architecture"),
     [
-        *((residence, rows, (75, 90)[(residence + rows) % 2]) for residence in RESIDENCES for rows in (1, 4)),
-        (MOMENTS, 4, 75), (SCRATCH, 4, 80), (MOMENTS, 4, 120),
+        *(
+            (residence, rows, (75, 90)[(residence + rows) % 2])
+            for residence in RESIDENCES
+            for rows in (1, 4)
+        ),
+        (MOMENTS, 4, 75),
+        (SCRATCH, 4, 80),
+        (MOMENTS, 4, 120),
     ],
-)  # fmt: skip
+)
 def test_nvrtc_compiles_each_plan_with_its_tiles_in_registers(residence, tile_rows, architecture):
     nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
     source, options = cuda.program(residence, tile_rows)
     options = [*options, "-ftz=true", f"-arch=sm_{architecture}", "--ptxas-options=-v"]
     _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"program.cu", 0, [], [])
-    (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [each.encode() for each in options])
+    (status,) = nvrtc.nvrtcCompileProgram(
+        program, len(options), [each.encode() for each in options]
+    )
     log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
     nvrtc.nvrtcGetProgramLog(program, log)
     nvrtc.nvrtcDestroyProgram(program)
     log = log.decode().rstrip("\0")
     assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS, log
     assert "warning" not in log
-    assert set(re.findall(r"entry function '(\w+)'", log)) == {"train_networks", "evaluate_networks"}
+    assert set(re.findall(r"entry function '(\w+)'", log)) == {
+        "train_networks",
+        "evaluate_networks",
+    }
     # A pointer or two may be parked between stages. A tile in local memory would be 64 bytes.
     assert max(map(int, re.findall(r"(\d+) bytes stack", log))) <= 32, log

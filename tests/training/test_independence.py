@@ -36,12 +36,24 @@ def test_the_same_alone_or_among_a_thousand_on_one_thread_or_two(real_device):
 @pytest.mark.parametrize("batch", [1, 7, 200])
 def test_the_same_however_the_work_is_cut_into_calls(batch, device, monkeypatch):
     x, y = cases.sample(300, 2)
-    sieve, optimizer = replace(SIEVE, widths=(5, 4)), rs.Nadam(0.03, batch, epochs=1 if batch == 1 else 2)
+    sieve, optimizer = (
+        replace(SIEVE, widths=(5, 4)),
+        rs.Nadam(0.03, batch, epochs=1 if batch == 1 else 2),
+    )
 
     def run(slices, calls):
         monkeypatch.setattr(Pace, "call", lambda self: contextlib.nullcontext(slices))
-        return rs.train(sieve, x, y, optimizer, seed=[3, 4], device=device, n_jobs=1,
-                        validation_rows=range(150), progress=calls.append)  # fmt: skip
+        return rs.train(
+            sieve,
+            x,
+            y,
+            optimizer,
+            seed=[3, 4],
+            device=device,
+            n_jobs=1,
+            validation_rows=range(150),
+            progress=calls.append,
+        )
 
     few, many = [], []
     whole, cut = run(10**6, few), run(1, many)
@@ -61,11 +73,16 @@ def test_everything_may_differ_between_networks(device):
 
     def train(pick):
         return rs.train(
-            rs.Sieve((6, 5), bound=rs.UnitL1(layers=(pick(radii), 2.0, pick(radii)))), pick(x), pick(y),
+            rs.Sieve((6, 5), bound=rs.UnitL1(layers=(pick(radii), 2.0, pick(radii)))),
+            pick(x),
+            pick(y),
             replace(OPTIMIZER, learning_rate=pick(rates), weight_decay=pick(decays), decay=0.5),
-            seed=pick(seeds), sample_weight=pick(weights), rows=pick(rows), validation_rows=pick(held),
+            seed=pick(seeds),
+            sample_weight=pick(weights),
+            rows=pick(rows),
+            validation_rows=pick(held),
             device=device,
-        )  # fmt: skip
+        )
 
     together = train(lambda values: values)
     for r in range(3):
@@ -75,8 +92,13 @@ def test_everything_may_differ_between_networks(device):
 
 
 def test_rows_are_the_same_as_a_copy_of_those_rows(device):
-    weights, rows = np.random.default_rng(0).random(45), np.array([40, 2, 2, 17, 9, 30, 31, 5, 6, 44])
-    copied = rs.train(SIEVE, X[rows], Y[rows], OPTIMIZER, sample_weight=weights[rows], device=device)
+    weights, rows = (
+        np.random.default_rng(0).random(45),
+        np.array([40, 2, 2, 17, 9, 30, 31, 5, 6, 44]),
+    )
+    copied = rs.train(
+        SIEVE, X[rows], Y[rows], OPTIMIZER, sample_weight=weights[rows], device=device
+    )
     indexed = rs.train(SIEVE, X, Y, OPTIMIZER, sample_weight=weights, rows=rows, device=device)
     cases.assert_identical(copied, indexed)
 
@@ -88,15 +110,26 @@ def test_validation_reports_each_epochs_loss_and_changes_nothing(device):
 
     def train(epochs, **more):
         optimizer = replace(OPTIMIZER, epochs=epochs)
-        return rs.train(SIEVE, x, y, optimizer, loss,
-                        rows=range(30), sample_weight=weights, device=device, **more)  # fmt: skip
+        return rs.train(
+            SIEVE,
+            x,
+            y,
+            optimizer,
+            loss,
+            rows=range(30),
+            sample_weight=weights,
+            device=device,
+            **more,
+        )
 
     validated = train(3, validation_rows=np.arange(400) >= 30)
     cases.assert_identical(validated, train(3))
     assert train(3).validation_loss is None
     for epoch in range(3):
         losses, _ = reference.score(loss, train(epoch + 1).predict(x[30:])[0], y[30:])
-        assert validated.validation_loss[0, epoch] == pytest.approx(np.average(losses, weights=weights[30:]), 1e-5)
+        assert validated.validation_loss[0, epoch] == pytest.approx(
+            np.average(losses, weights=weights[30:]), 1e-5
+        )
 
 
 def test_one_seed_gives_each_network_its_own_stream():
@@ -121,16 +154,22 @@ def test_a_network_that_diverges_is_flagged_and_alone(fault, device):
         x[1] *= 1e15
     sieve = rs.Sieve((11, 7), clip=(-1, 1))
     with pytest.warns(rs.DivergenceWarning, match="1 of 3"):
-        nets = rs.train(sieve, x, y, replace(OPTIMIZER, learning_rate=rates), seed=range(3), device=device)
+        nets = rs.train(
+            sieve, x, y, replace(OPTIMIZER, learning_rate=rates), seed=range(3), device=device
+        )
     assert nets.diverged.tolist() == [False, True, False]
     for result in (nets.predict(X), nets.gradient(X)):
         assert np.isnan(result[1]).all()
         assert np.isfinite(result[[0, 2]]).all()
-    cases.assert_identical(nets[[0, 2]], rs.train(sieve, X, Y, OPTIMIZER, seed=[0, 2], device=device))
+    cases.assert_identical(
+        nets[[0, 2]], rs.train(sieve, X, Y, OPTIMIZER, seed=[0, 2], device=device)
+    )
 
 
 def on_the_cpu(seed):
-    return rs.train(SIEVE, X, Y, replace(OPTIMIZER, epochs=3000), seed=[seed, 9], device="cpu", n_jobs=2)
+    return rs.train(
+        SIEVE, X, Y, replace(OPTIMIZER, epochs=3000), seed=[seed, 9], device="cpu", n_jobs=2
+    )
 
 
 def test_training_works_from_several_threads():
@@ -157,8 +196,16 @@ def test_ctrl_c_stops_a_job_of_days(threads, real_device):
             os.kill(os.getpid(), signal.SIGINT)
 
     with pytest.raises(KeyboardInterrupt):
-        rs.train(rs.Sieve((300, 300)), x, y, rs.Nadam(batch_size=100_000, epochs=10**6), seed=range(4),
-                 device=real_device, n_jobs=threads, progress=interrupt_once)  # fmt: skip
+        rs.train(
+            rs.Sieve((300, 300)),
+            x,
+            y,
+            rs.Nadam(batch_size=100_000, epochs=10**6),
+            seed=range(4),
+            device=real_device,
+            n_jobs=threads,
+            progress=interrupt_once,
+        )
     assert threading.active_count() == before
 
 

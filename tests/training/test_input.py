@@ -87,7 +87,9 @@ def test_other_ways_of_saying_the_same(given, meant):
 
 def test_a_row_of_weight_zero_has_no_effect():
     weights = 1.0 * (np.arange(12) != 3)
-    cases.assert_identical(train(y=spoiled(Y, 1e30), sample_weight=weights), train(sample_weight=weights))
+    cases.assert_identical(
+        train(y=spoiled(Y, 1e30), sample_weight=weights), train(sample_weight=weights)
+    )
 
 
 def test_shared_data_are_not_copied():
@@ -151,7 +153,10 @@ BAD_ARGUMENTS = [
     ({"init": "zeros"}, "init must be one of"),
     ({"init": [(np.ones((2, 3)), np.ones(3))]}, "init must be .* 2 layers"),
     ({"init": [1, 2]}, r"init\[0\] must be a pair"),
-    ({"init": [(np.ones((3, 2)), np.ones(3))] * 2}, r"weight in init\[0\] must have shape \(2, 3\)"),
+    (
+        {"init": [(np.ones((3, 2)), np.ones(3))] * 2},
+        r"weight in init\[0\] must have shape \(2, 3\)",
+    ),
     ({"init": [(np.ones((2, 3)), [1, 2, np.nan])] * 2}, r"bias in init\[0\] contains NaN"),
     ({"device": "tpu"}, "device must be one of"),
     ({"n_jobs": 0}, "n_jobs must be"),
@@ -191,7 +196,9 @@ def test_senseless_optimizers_are_named(name, values):
             rs.Nadam(**{name: value})
 
 
-@pytest.mark.parametrize(("loss", "values"), [(rs.Lp, [0.5, np.inf]), (rs.Quantile, [0, 1, 50, np.nan])])
+@pytest.mark.parametrize(
+    ("loss", "values"), [(rs.Lp, [0.5, np.inf]), (rs.Quantile, [0, 1, 50, np.nan])]
+)
 def test_senseless_losses_are_named(loss, values):
     for value in values:
         with pytest.raises(ValueError, match=f"^{loss.__name__}'s"):
@@ -221,10 +228,16 @@ def test_a_result_too_large_for_memory_is_refused():
 
 
 def test_the_binding_refuses_arrays_that_do_not_fit_its_job():
-    job = training_job(*GOOD.values(), "squared", "he", [0, 1], workers=1, rows=[0, 5], sample_weight=Y + 1)
+    job = training_job(
+        *GOOD.values(), "squared", "he", [0, 1], workers=1, rows=[0, 5], sample_weight=Y + 1
+    )
     plan = _kernels.plan_cpu(job.shape)
     _kernels.Training(plan, 2, job.fields)
-    spoilt = [("training_rows", np.int32([[0, 12]])), ("training_count", np.int32([0])), ("batch_size", 6)]
+    spoilt = [
+        ("training_rows", np.int32([[0, 12]])),
+        ("training_count", np.int32([0])),
+        ("batch_size", 6),
+    ]
     for name, array in (job.reads | job.writes).items():
         spoilt += [(name, array[..., :0]), (name, np.zeros(array.shape, np.int8))]
     for name, value in spoilt:

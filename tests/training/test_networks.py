@@ -16,7 +16,9 @@ KEPT = Path(__file__).parents[1] / "data" / "networks-v1.npz"
 
 
 def some_networks(sieve, d, device="auto", **more):
-    return rs.train(sieve, *cases.sample(5, d), BRIEF, init="he", seed=range(3), device=device, **more)
+    return rs.train(
+        sieve, *cases.sample(5, d), BRIEF, init="he", seed=range(3), device=device, **more
+    )
 
 
 @pytest.mark.parametrize(
@@ -70,7 +72,9 @@ def test_many_rows_are_shared_out(real_device):
 def test_activations_have_float32_accuracy_over_their_range(activation, device):
     sieve = rs.Sieve((1,), activation)
     nets = rs.Networks(sieve, 1, np.float32([[0, 1, 0, 1]]), np.zeros((1, 1), np.float32))
-    z = np.concatenate([np.geomspace(1e-30, 1e38, 200), np.linspace(0, 90, 1000)]).astype(np.float32)
+    z = np.concatenate([np.geomspace(1e-30, 1e38, 200), np.linspace(0, 90, 1000)]).astype(
+        np.float32
+    )
     z = np.concatenate([z, -z])
     want = reference.activate(sieve, z.astype(float))[0]
     np.testing.assert_allclose(nets.predict(z, device)[0], want, rtol=4e-7, atol=2e-38)
@@ -78,10 +82,14 @@ def test_activations_have_float32_accuracy_over_their_range(activation, device):
 
 @pytest.mark.parametrize("loss", ["logistic", rs.Lp(1.01), rs.Lp(2.7)], ids=str)
 def test_losses_have_float32_accuracy_over_their_range(loss, real_device):
-    f = np.concatenate([np.geomspace(1e-6, 1e4, 100), -np.geomspace(1e-6, 80, 100), [0]]).astype(np.float32)
+    f = np.concatenate([np.geomspace(1e-6, 1e4, 100), -np.geomspace(1e-6, 80, 100), [0]]).astype(
+        np.float32
+    )
     init = [(np.zeros((1, 1)), np.zeros(1)), (np.zeros((1, 1)), f[:, None])]
     nets = rs.train(rs.Sieve((1,)), [0], [0], BRIEF, loss, init, device=real_device)
-    np.testing.assert_allclose(nets.loss[:, 0], reference.score(loss, f.astype(float), 0)[0], rtol=3e-6)
+    np.testing.assert_allclose(
+        nets.loss[:, 0], reference.score(loss, f.astype(float), 0)[0], rtol=3e-6
+    )
 
 
 def test_clip_leaves_training_alone():

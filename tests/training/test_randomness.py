@@ -15,7 +15,11 @@ STILL = rs.Nadam(1e-30, epochs=1)
     [
         ("normal", lambda fan_in, fan_out: stats.norm(0, 0.1), 0.1),
         ("he", lambda fan_in, fan_out: stats.norm(0, (2 / fan_in) ** 0.5), 0),
-        ("glorot", lambda i, o: stats.uniform(-((6 / (i + o)) ** 0.5), 2 * (6 / (i + o)) ** 0.5), 0),
+        (
+            "glorot",
+            lambda i, o: stats.uniform(-((6 / (i + o)) ** 0.5), 2 * (6 / (i + o)) ** 0.5),
+            0,
+        ),
     ],
 )
 def test_each_initialiser_draws_from_its_law(init, weight_law, bias_scale):
@@ -59,7 +63,10 @@ def test_an_order_is_a_permutation_with_no_pattern(n):
     assert (np.sort(steps) == np.arange(n)).all()
     for row in (0, n - 1):
         expected = 300 * np.bincount(np.arange(n) * 8 // n) / n
-        assert stats.chisquare(np.bincount(steps[:, row] * 8 // n, minlength=8), expected).pvalue > 1e-3
+        assert (
+            stats.chisquare(np.bincount(steps[:, row] * 8 // n, minlength=8), expected).pvalue
+            > 1e-3
+        )
     for lag in (1, 2, 8, 16):
         gaps = ((steps[:, lag:] - steps[:, :-lag]) % n).ravel()
         assert stats.chisquare(np.bincount(gaps, minlength=n)[1:]).pvalue > 1e-4
@@ -70,7 +77,9 @@ def test_training_takes_the_rows_in_that_order(device):
     sieve, optimizer = rs.Sieve((5,)), rs.Nadam(0.01, batch_size=4, epochs=1)
     init, order = cases.start(sieve, 2), visits(23, [11], "cpu")[0].argsort()
     want, _ = reference.train(sieve, reference.as_matrices(init), x, y, optimizer, orders=[order])
-    assert cases.gap(rs.train(sieve, x, y, optimizer, init=init, seed=11, device=device), want) < 5e-5
+    assert (
+        cases.gap(rs.train(sieve, x, y, optimizer, init=init, seed=11, device=device), want) < 5e-5
+    )
 
 
 def test_each_epoch_has_a_new_order():
@@ -85,7 +94,9 @@ def test_each_epoch_has_a_new_order():
 def test_an_epoch_meets_every_row_once(n, real_device):
     y = np.random.default_rng(0).lognormal(0, 2, n).astype(np.float32)
     init = [(np.zeros((1, 1)), np.zeros(1))] * 2
-    nets = rs.train(rs.Sieve((1,)), y, y, rs.Nadam(1e-30, epochs=2), "absolute", init, device=real_device)
+    nets = rs.train(
+        rs.Sieve((1,)), y, y, rs.Nadam(1e-30, epochs=2), "absolute", init, device=real_device
+    )
     np.testing.assert_allclose(nets.loss[0], y.mean(dtype=float), rtol=2e-7)
 
 

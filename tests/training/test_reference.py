@@ -28,7 +28,9 @@ def keras_run(name):
         for when in (0, 1)
     )
     sieve = rs.Sieve([bias.size for _, bias in before[:-1]], str(run["activation"]))
-    settings = {key: run[key].item() for key in ("learning_rate", "batch_size", "epochs", "epsilon")}
+    settings = {
+        key: run[key].item() for key in ("learning_rate", "batch_size", "epochs", "epsilon")
+    }
     problem = run["x"], run["y"], rs.Nadam(**settings, shuffle=False), str(run["loss"])
     return sieve, problem, before, reference.as_matrices(after)
 
@@ -85,7 +87,9 @@ def test_follows_the_reference_over_a_grid(case, device):
     ids=str,
 )
 def test_follows_the_reference_under_each_setting(settings, device):
-    optimizer = rs.Nadam(**{"learning_rate": 0.01, "batch_size": 6, **settings}, epochs=4, shuffle=False)
+    optimizer = rs.Nadam(
+        **{"learning_rate": 0.01, "batch_size": 6, **settings}, epochs=4, shuffle=False
+    )
     sieve = rs.Sieve((7, 5), bound=rs.UnitL1(layers=(1.0, None, 0.8)))
     cases.assert_follows_reference(device, sieve, *cases.sample(20, 2), optimizer)
 
@@ -93,7 +97,9 @@ def test_follows_the_reference_under_each_setting(settings, device):
 @pytest.mark.parametrize("activation", ["relu", "tanh"])
 def test_follows_the_reference_for_two_thousand_steps(activation, real_device):
     optimizer = rs.Nadam(1e-4, batch_size=8, epochs=20, shuffle=False)
-    cases.assert_follows_reference(real_device, rs.Sieve((12, 9), activation), *cases.sample(800, 2), optimizer)
+    cases.assert_follows_reference(
+        real_device, rs.Sieve((12, 9), activation), *cases.sample(800, 2), optimizer
+    )
 
 
 @pytest.mark.parametrize("batch", [1, 40])
@@ -109,10 +115,15 @@ def test_a_unit_sleeps_and_wakes_exactly(bound, batch, device):
     init[1][0][:, 1::2, :3], init[1][1][:, :3] = -0.4, -0.01
     init[1][0][:, ::2, :3] = 0.3
     optimizer = rs.Nadam(1e-3, batch, epochs=1, shuffle=False)
-    nets = cases.assert_follows_reference(device, sieve, x, 2 * np.abs(x[:, 0]), optimizer, init=init)
+    nets = cases.assert_follows_reference(
+        device, sieve, x, 2 * np.abs(x[:, 0]), optimizer, init=init
+    )
 
     def fires(at):
-        return [a[0, 1:] > 0 for a in reference.forward(sieve, reference.as_matrices(nets.layers), [[at]])[1][1:]]
+        return [
+            a[0, 1:] > 0
+            for a in reference.forward(sieve, reference.as_matrices(nets.layers), [[at]])[1][1:]
+        ]
 
     for on_the_left, on_the_right in zip(fires(-0.2), fires(1.0), strict=True):
         assert (on_the_right & ~on_the_left).any()
