@@ -36,7 +36,7 @@ INLINE void each_tile(int rows, int columns, int depth, Add add, Finish finish) 
               quad = unsigned(tile) % unsigned(columns);
     Quad sums[ROWS] = {};
     if (tile < tiles) {
-#pragma unroll 2
+#pragma unroll 1  // one term's eight quads are all that the registers have room for
       for (int k = split; k < depth; k += 1 << log_splits) add(sums, row, quad, k);
     }
     for (int step = per_warp; step < WARP; step *= 2) {
