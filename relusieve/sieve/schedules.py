@@ -27,7 +27,10 @@ class _Schedule:
                 checks.positive(name, value)
             elif name.endswith(("exponent", "slope")):
                 checks.real(name, value, 0, 1)
-        self(1)
+            elif name == "depth":
+                checks.integer(name, value)
+            elif name == "p":
+                checks.real(name, value, 1, 1000)
 
     def __call__(self, n: int) -> Sieve:
         return self._sieve(checks.integer("n", n))
@@ -50,9 +53,7 @@ class fixed_depth(_Schedule):
     bound: GrowingBound = None
 
     def _sieve(self, n: int) -> Sieve:
-        widths = [_at_least_one(self.scale * n**self.exponent)] * checks.integer(
-            "depth", self.depth
-        )
+        widths = [_at_least_one(self.scale * n**self.exponent)] * self.depth
         return Sieve(widths, self.activation, self.bound(n) if callable(self.bound) else self.bound)
 
 
@@ -101,6 +102,6 @@ class lugosi_zeger(_Schedule):
     beta_exponent: float = 0.3
 
     def _sieve(self, n: int) -> Sieve:
-        m = n ** (0.5 / checks.real("p", self.p, 1, 1000))
+        m = n ** (0.5 / self.p)
         bound = OutputLp(self.p, self.beta_scale * m**self.beta_exponent)
         return Sieve([_at_least_one(self.scale * m**self.exponent)], "sigmoid", bound)
