@@ -11,6 +11,7 @@ if find_spec("relusieve._kernels") is None:
     raise ImportError("relusieve's kernels are not built: run `pip install .` in its checkout")
 
 if TYPE_CHECKING:
+    from relusieve.estimators import SieveClassifier, SieveRegressor
     from relusieve.sieve import Box, Complexity, OutputLp, Sieve, UnitL1, schedules
     from relusieve.training import DivergenceWarning, Lp, Nadam, Networks, Quantile, train
 
@@ -26,13 +27,15 @@ __all__ = [
     "OutputLp",
     "Quantile",
     "Sieve",
+    "SieveClassifier",
+    "SieveRegressor",
     "UnitL1",
     "schedules",
     "train",
 ]
 
 # Lightest first: a name loads only the subpackages up to its own.
-_SUBPACKAGES = ("sieve", "training")
+_SUBPACKAGES = ("sieve", "training", "estimators")
 
 
 def __getattr__(name: str) -> Any:

@@ -18,7 +18,7 @@ class Complexity:
     W : int
         The number of parameters.
     log_m_star : float
-        M*, the product of the layers' per-unit l1 bounds, which bounds the function on [0, 1]^d.
+        M*, the product of the inputs' bound and the layers' per-unit l1 bounds. It bounds |f|.
     log_c_star : float
         The entropy constant C* = W ln(d M* W (max M)^L), for L hidden layers.
     log_consistency : float
@@ -45,12 +45,12 @@ class Complexity:
 
 
 def measure(
-    shapes: list[tuple[int, int]], parameters: int, bound: Bound | None, n: int
+    shapes: list[tuple[int, int]], parameters: int, bound: Bound | None, n: int, input_bound: float
 ) -> Complexity:
     """The complexity of layers of these (fan_in, fan_out) under a bound."""
     log_bounds = _log_unit_bounds(shapes, bound)
     inputs, depth, log_n = shapes[0][0], len(shapes) - 1, math.log(n)
-    log_m = sum(log_bounds)
+    log_m = math.log(max(input_bound, 1)) + sum(log_bounds)
     entropy = math.log(inputs * parameters) + log_m + depth * max(log_bounds)
     log_c = math.log(parameters) + math.log(entropy)
     weak, strong = _log_lugosi_zeger(shapes, bound)

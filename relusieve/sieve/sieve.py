@@ -59,13 +59,14 @@ class Sieve:
         """W, the number of weights and biases for d inputs."""
         return sum((fan_in + 1) * fan_out for fan_in, fan_out in self.shapes(d))
 
-    def complexity(self, n: int, d: int = 1) -> Complexity:
-        """W, M*, C* and the theorems' ratios for n rows of d inputs in [0, 1].
+    def complexity(self, n: int, d: int = 1, input_bound: float = 1.0) -> Complexity:
+        """W, M*, C* and the theorems' ratios for n rows of d inputs, each |x| <= input_bound.
 
         Where the bound has a radius for each network, this takes the largest.
         """
         n, d = checks.integer("n", n), checks.integer("d", d)
-        return measure(self.shapes(d), self.n_parameters(d), self.bound, n)
+        reach = checks.real("input_bound", input_bound, 0)
+        return measure(self.shapes(d), self.n_parameters(d), self.bound, n, reach)
 
 
 def _interval(name: str, ends: Sequence[float]) -> tuple[float, float]:

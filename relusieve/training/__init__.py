@@ -1,9 +1,22 @@
 """Training many networks at once. Nothing above this package knows that there are two devices."""
 
+from relusieve.training.batching import Order, train_together
 from relusieve.training.devices import describe_devices
 from relusieve.training.losses import Lp, Quantile
 from relusieve.training.nadam import Nadam
 from relusieve.training.networks import Networks
+from relusieve.training.threads import count_workers
 from relusieve.training.trainer import DivergenceWarning, train
 
-__all__ = ["DivergenceWarning", "Lp", "Nadam", "Networks", "Quantile", "describe_devices", "train"]
+__all__ = [
+    "DivergenceWarning",
+    "Lp",
+    "Nadam",
+    "Networks",
+    "Order",
+    "Quantile",
+    "count_workers",
+    "describe_devices",
+    "train",
+    "train_together",
+]

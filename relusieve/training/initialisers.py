@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from relusieve import _kernels, checks
+from relusieve.sieve import Box, Sieve, UnitL1
 from relusieve.training import arrays, threads
 from relusieve.training.arrays import Floats
 from relusieve.training.parameters import Layers, as_layers
 
 Init = str | Sequence[tuple[ArrayLike, ArrayLike]]
 Shapes = list[tuple[int, int]]
+Reads = dict[str, NDArray[Any]]  # what the job has read: its keys, x, rows and radii
 
 _DRAWS_PER_TASK = 200_000
 
@@ -27,9 +29,8 @@ class Random:
     weight_scale: Callable[[int, int], float]
     bias_scale: float = 0.0
 
-    def fill(
-        self, parameters: Floats, shapes: Shapes, keys: NDArray[np.uint64], workers: int
-    ) -> None:
+    def fill(self, parameters: Floats, sieve: Sieve, reads: Reads, workers: int) -> None:
+        keys, shapes = reads["key"], sieve.shapes(reads["x"].shape[2])
         scales = np.empty_like(parameters[:1])
         for (weight, bias), shape in zip(as_layers(scales, shapes), shapes, strict=True):
             weight[:], bias[:] = self.weight_scale(*shape), self.bias_scale
@@ -43,14 +44,48 @@ class Random:
         threads.run([draw(*span) for span in spans], workers)
 
 
+class Knots:
+    """He's weights, but each first-layer unit bends at one of its network's rows.
+
+    A unit beyond its bound is scaled into it, since the projection would move its knot.
+    """
+
+    SIZE = 4.0  # over d, the first layer's standard deviation: its l1 norm is then alike for any d
+
+    def fill(self, parameters: Floats, sieve: Sieve, reads: Reads, workers: int) -> None:
+        _RANDOM["he"].fill(parameters, sieve, reads, workers)
+        x, d = reads["x"], reads["x"].shape[2]
+        layers = as_layers(parameters, sieve.shapes(d))
+        weight, bias = layers[0]
+        weight *= self.SIZE / math.sqrt(2 * d)
+        draws = np.empty_like(bias, order="C")
+        _kernels.draw(~reads["key"], False, draws)
+        rows = ((draws.astype(float) + 1) / 2 * reads["training_count"][:, None]).astype(int)
+        networks = np.arange(len(parameters))[:, None]
+        if (chosen := reads.get("training_rows")) is not None:
+            rows = chosen[networks % len(chosen), rows]
+        for i in range(d):
+            bias -= weight[:, i] * x[networks % len(x), rows, i]
+        if isinstance(sieve.bound, UnitL1 | Box):
+            for (weight, bias), radius in zip(layers, reads["radius"].T, strict=True):
+                _scale_into(weight, bias, sieve.bound, radius[:, None])
+
+
+def _scale_into(weight: Floats, bias: Floats, bound: UnitL1 | Box, radius: Floats) -> None:
+    combine = np.add if isinstance(bound, UnitL1) else np.maximum
+    norms = combine(combine.reduce(np.abs(weight), axis=1), np.abs(bias))
+    excess = np.maximum(norms / radius, 1)
+    weight /= excess[:, None]
+    bias /= excess
+
+
 @dataclass(frozen=True)
 class Given:
     layers: Layers
 
-    def fill(
-        self, parameters: Floats, shapes: Shapes, keys: NDArray[np.uint64], workers: int
-    ) -> None:
-        for (weight, bias), given in zip(as_layers(parameters, shapes), self.layers, strict=True):
+    def fill(self, parameters: Floats, sieve: Sieve, reads: Reads, workers: int) -> None:
+        layers = as_layers(parameters, sieve.shapes(reads["x"].shape[2]))
+        for (weight, bias), given in zip(layers, self.layers, strict=True):
             weight[:], bias[:] = given
 
 
@@ -61,9 +96,9 @@ _RANDOM = {
 }
 
 
-def initialiser(init: Init, shapes: Shapes, census: arrays.Census) -> Random | Given:
+def initialiser(init: Init, shapes: Shapes, census: arrays.Census) -> Random | Knots | Given:
     if isinstance(init, str):
-        return _RANDOM[checks.choice("init", init, _RANDOM)]
+        return _RANDOM.get(checks.choice("init", init, [*_RANDOM, "knots"])) or Knots()
     if not isinstance(init, list | tuple) or len(init) != len(shapes):
         wanted = f"a name, or a (weight, bias) for each of the {len(shapes)} layers"
         checks.refuse("init", wanted, init)

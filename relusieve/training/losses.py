@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from relusieve import _kernels, checks
 
 
@@ -30,6 +33,18 @@ class Quantile:
 
 
 Loss = str | Lp | Quantile
+
+
+def residual_loss(loss: Loss, residuals: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The loss of each y - f, in float64, for any loss but the logistic."""
+    if isinstance(loss, Quantile):
+        return np.maximum(loss.tau * residuals, (loss.tau - 1) * residuals)
+    return np.abs(residuals) ** loss_power(loss)
+
+
+def loss_power(loss: Loss) -> float:
+    """The p for which the loss grows as |y - f|^p."""
+    return loss.p if isinstance(loss, Lp) else 2.0 if loss == "squared" else 1.0
 
 
 def loss_fields(loss: Loss) -> dict[str, Any]:

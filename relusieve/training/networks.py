@@ -41,6 +41,15 @@ class Networks:
     validation_loss: Floats | None = None
     device: str = "cpu"
 
+    @classmethod
+    def from_job(cls, sieve: Sieve, job: Job, device: str) -> Self:
+        results = (
+            job.writes["parameters"],
+            job.writes["training_loss"],
+            job.writes.get("validation_loss"),
+        )
+        return cls(sieve, job.reads["x"].shape[2], *results, device)
+
     @property
     def layers(self) -> Layers:
         """Each layer's (weight (R, fan_in, fan_out), bias (R, fan_out)), the output layer last."""

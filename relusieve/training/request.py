@@ -67,7 +67,7 @@ def training_job(
     for name in sizes.keys() - {"parameters"}:
         writes[name].fill(np.nan)  # a network that diverges skips its remaining epochs
     writes["progress"] = np.zeros(networks)
-    start.fill(writes["parameters"], sieve.shapes(d), reads["key"], workers)
+    start.fill(writes["parameters"], sieve, reads, workers)
     settings |= model_settings(sieve, reads["x"]) | {
         "bound_p": sieve.bound.p if sieve.bound else 0.0,
         "bound_covers_bias": bool(sieve.bound and sieve.bound.covers_bias),

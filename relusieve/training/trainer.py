@@ -55,8 +55,9 @@ def train(
     optimizer : Nadam
     loss : {"squared", "absolute", "logistic"}, Lp or Quantile
         For "logistic", y is 0 or 1 and the output is a logit.
-    init : {"normal", "glorot", "he"}, or a list like `Networks.layers`
-        "normal" draws weights and biases from N(0, 0.1^2), as the paper does.
+    init : {"normal", "glorot", "he", "knots"}, or a list like `Networks.layers`
+        "normal" draws weights and biases from N(0, 0.1^2), as the paper does. "knots", for
+        standardised x, bends each first-layer unit at one of the rows.
     seed : int, or one for each network
         One seed gives network r the stream (seed, r). A sequence gives it (seed[r], 0).
     device : {"auto", "cpu", "cuda"}
@@ -86,14 +87,7 @@ def train(
     )  # fmt: skip
     with progress_bar("training") if progress is True else nullcontext(progress) as show:
         chosen.train(job, lambda: show and show(float(job.writes["progress"].mean())))
-    networks = Networks(
-        sieve=sieve,
-        n_inputs=job.reads["x"].shape[2],
-        parameters=job.writes["parameters"],
-        loss=job.writes["training_loss"],
-        validation_loss=job.writes.get("validation_loss"),
-        device=chosen.name,
-    )
+    networks = Networks.from_job(sieve, job, chosen.name)
     if lost := np.count_nonzero(networks.diverged):
         warnings.warn(
             f"{lost:,} of {len(networks):,} networks diverged and predict NaN; `diverged` says "

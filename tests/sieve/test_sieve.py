@@ -32,6 +32,11 @@ def test_a_box_implies_a_per_unit_bound():
     )
 
 
+def test_wider_inputs_raise_m_star():
+    sieve = rs.Sieve((4,), bound=rs.UnitL1(3))
+    assert math.exp(sieve.complexity(9, 2, input_bound=5).log_m_star) == pytest.approx(45)
+
+
 def test_a_radius_below_one_counts_as_one():
     assert rs.Sieve((4,), bound=rs.UnitL1(layers=(0.1, 3))).complexity(9).log_m_star == math.log(3)
 

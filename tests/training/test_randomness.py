@@ -32,6 +32,17 @@ def test_each_initialiser_draws_from_its_law(init, weight_law, bias_scale):
         assert abs(np.corrcoef(a.ravel(), b.ravel())[0, 1]) < 4 / a.size**0.5
 
 
+@pytest.mark.parametrize("bound", [None, rs.UnitL1(0.5), rs.Box(0.2)], ids=str)
+def test_each_knot_is_at_one_of_its_networks_rows(bound):
+    x, rows = np.random.default_rng(0).normal(size=(2, 30, 3)), [range(5), range(20, 30)]
+    nets = rs.train(rs.Sieve((200, 4), bound=bound), x, np.ones(30), STILL, init="knots", rows=rows)
+    weight, bias = nets.layers[0]
+    for r in range(2):
+        distances = np.abs(x[r] @ weight[r] + bias[r])
+        assert distances.min(axis=0).max() < 1e-5
+        assert set(distances.argmin(axis=0)) == set(rows[r])
+
+
 def visits(n, seeds, device):
     """The step at which each network met each row in its first epoch, read off its weights.
 

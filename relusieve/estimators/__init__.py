@@ -1,0 +1,6 @@
+"""The scikit-learn regressor and classifier."""
+
+from relusieve.estimators.classifier import SieveClassifier
+from relusieve.estimators.regressor import SieveRegressor
+
+__all__ = ["SieveClassifier", "SieveRegressor"]

@@ -1,0 +1,206 @@
+"""What the regressor and the classifier share: the way from a user's data to an ensemble."""
+
+import copy
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import cache
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+from threadpoolctl import ThreadpoolController
+
+from relusieve import checks
+from relusieve.estimators.candidates import Settings, default_members
+from relusieve.estimators.columns import Columns, Matrix
+from relusieve.estimators.diagnosis import diagnose
+from relusieve.estimators.ensemble import fit_ensemble
+from relusieve.estimators.observations import observations
+from relusieve.estimators.scaling import Scaler, Weights
+from relusieve.estimators.search import Steps, run_together
+from relusieve.estimators.summary import Summary, summarize
+from relusieve.estimators.tasks import Task
+from relusieve.sieve import Sieve
+from relusieve.training import Nadam, count_workers
+from relusieve.training.initialisers import Init
+
+_ROWS_AT_ONCE = 2**16  # in a prediction, which has a row of results for each network
+_thread_pools = cache(ThreadpoolController)
+
+
+class SieveEstimator(BaseEstimator):
+    def __init__(
+        self,
+        *,
+        sieve: Sieve | Callable[[int], Sieve] | None = None,
+        optimizer: Nadam | None = None,
+        init: Init = "knots",
+        n_networks: int | None = None,
+        standardize: bool = True,
+        random_state: int | np.random.RandomState | None = None,
+        device: str = "auto",
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.sieve = sieve
+        self.optimizer = optimizer
+        self.init = init
+        self.n_networks = n_networks
+        self.standardize = standardize
+        self.random_state = random_state
+        self.device = device
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to X, an array or a pandas or Polars frame, and y. A failed fit warns."""
+        return self._fit_each([self], [(X, y, sample_weight)], True)[0]
+
+    def fit_many(
+        self,
+        datasets: Iterable[Sequence[Any]],
+        random_states: Iterable[int] | None = None,
+        diagnose: bool = True,
+    ) -> list[Self]:
+        """A fitted clone for each sample. Each is what `fit` gives, but they share kernel calls.
+
+        Parameters
+        ----------
+        datasets : iterable of (X, y) or (X, y, sample_weight)
+        random_states : iterable of int, optional
+            One for each sample, in place of `random_state`.
+        diagnose : bool
+            False saves the time of the checks behind `summary` and the warning of a failed fit.
+        """
+        samples, template = list(datasets), clone(self)
+        states = (
+            [self.random_state] * len(samples) if random_states is None else list(random_states)
+        )
+        if len(states) != len(samples):
+            raise ValueError(f"there are {len(samples)} datasets, but {len(states)} random_states")
+        models = [copy.copy(template) for _ in samples]
+        for model, state in zip(models, states, strict=True):
+            model.random_state = copy.deepcopy(state)
+        return self._fit_each(models, samples, diagnose)
+
+    def summary(self) -> Summary:
+        """What was chosen, how it validated against a linear model, and how training went."""
+        check_is_fitted(self)
+        if self.diagnosis_ is None:
+            raise ValueError("there is no summary of a fit that was made with diagnose=False")
+        name = type(self).__name__
+        return summarize(
+            name, self._n, self.sieve_, self._ensemble, self.diagnosis_, *self._error()
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "diagnosis_")
+
+    def _fit_each(
+        self, models: list[Self], samples: list[Sequence[Any]], checked: bool
+    ) -> list[Self]:
+        workers = count_workers(self.n_jobs)
+        fits = [
+            model._fit(workers, checked, *sample)
+            for model, sample in zip(models, samples, strict=True)
+        ]
+        # Idle BLAS threads spin on the kernels' cores, and their number changes the last bits.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            run_together(fits, self.device, workers)
+        if failures := [
+            m.diagnosis_.failure for m in models if m.diagnosis_ and m.diagnosis_.failure
+        ]:
+            which = (
+                "The fit"
+                if len(models) == 1
+                else f"{len(failures)} of {len(models)} fits failed. One"
+            )
+            message = f"{which} failed: {failures[0]}. See summary()."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        return models
+
+    def _fit(
+        self, workers: int, checked: bool, X: Any, y: Any, sample_weight: Any = None
+    ) -> Steps[None]:
+        self.__dict__.pop("diagnosis_", None)  # a fit that raises leaves nothing half fitted
+        self._columns = Columns()
+        x, y, weights = observations(self._columns, X, y, sample_weight)
+        if type(X) is np.ndarray:  # it has no names, and scikit-learn is slow to find that out
+            self.__dict__.pop("feature_names_in_", None)
+            self.n_features_in_ = X.shape[1]
+        else:
+            validate_data(self, X, skip_check_array=True)
+        self._n, settings = len(y), self._settings(len(y), workers)
+        self._scaler = (
+            Scaler.fit(x, weights) if checks.flag("standardize", self.standardize) else None
+        )
+        task = self._task(self._scaler(x) if self._scaler else x, x.shape[1], y, weights)
+        self._ensemble = yield from fit_ensemble(task, settings)
+        self.networks_ = self._ensemble.networks
+        self.sieve_ = self._given_sieve or self.networks_.sieve
+        self._finish(task)
+        scores = self._training_scores(task) if checked else None
+        self.diagnosis_ = (
+            None if scores is None else diagnose(task, settings, self._ensemble, scores)
+        )
+
+    def _settings(self, n: int, workers: int) -> Settings:
+        sieve = self._given_sieve = self.sieve(n) if callable(self.sieve) else self.sieve
+        if self.sieve is not None and not isinstance(sieve, Sieve):
+            checks.refuse("sieve", "a Sieve, a function from n to a Sieve, or None", self.sieve)
+        if not isinstance(self.optimizer, Nadam | None):
+            checks.refuse("optimizer", "a Nadam or None", self.optimizer)
+        if sieve and sieve.bound and len(sieve.bound.radii(len(sieve.widths))) > 1:
+            checks.refuse("sieve", "bounded by single radii in an estimator", sieve)
+        if self.optimizer and tuple in map(type, vars(self.optimizer).values()):
+            checks.refuse("optimizer", "given single rates in an estimator", self.optimizer)
+        if sieve is not None and sieve.clip is not None:
+            sieve = replace(sieve, clip=None)  # it is in y's units, and for the average
+        members = default_members(n) if self.n_networks is None else self.n_networks
+        members = checks.integer("n_networks", members, high=2**15)
+        seed: Any = self.random_state
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**32, dtype=np.int64)
+        seed = checks.integer("random_state", seed, 0, 2**32 - 1)
+        return Settings(n, sieve, self.optimizer, self.init, members, seed, self.device, workers)
+
+    def _inputs(self, X: Any) -> Matrix:
+        """X as the networks see it."""
+        check_is_fitted(self)
+        named = hasattr(self, "feature_names_in_") or type(X) is not np.ndarray
+        if named and self._columns.is_frame(X):
+            validate_data(self, X, skip_check_array=True, reset=False)
+        x = self._columns.read(X)
+        if not self._columns.is_frame(X) and (named or x.shape[1] != self.n_features_in_):
+            validate_data(self, x, skip_check_array=True, reset=False)
+        return self._scaler(x) if self._scaler else x
+
+    def _mean_outputs(self, z: NDArray[Any]) -> Matrix:
+        """The mean of each output's networks, times the ensemble's factor."""
+        outputs, means = len(self._ensemble.offsets), []
+        for start in range(0, len(z), _ROWS_AT_ONCE):
+            each = self.networks_.predict(z[start : start + _ROWS_AT_ONCE], n_jobs=self.n_jobs)
+            means.append(each.reshape(outputs, -1, each.shape[1]).mean(axis=1, dtype=float).T)
+        scores: Matrix = self._ensemble.factor * np.concatenate(means)
+        return scores
+
+    def _clip(self, scores: Matrix) -> Matrix:
+        return scores if self.sieve_.clip is None else scores.clip(*self.sieve_.clip)
+
+    def _task(self, z: Matrix, plain: int, y: NDArray[Any], weights: Weights) -> Task:
+        raise NotImplementedError
+
+    def _finish(self, task: Task) -> None:
+        """Sets `intercept_`."""
+        raise NotImplementedError
+
+    def _training_scores(self, task: Task) -> Matrix:
+        raise NotImplementedError
+
+    def _error(self) -> tuple[str, Callable[[float], float]]:
+        """The name of the summary's error, and how to get it from a task's risk."""
+        raise NotImplementedError

@@ -1,0 +1,93 @@
+"""`SieveClassifier`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+
+from relusieve.estimators.base import SieveEstimator
+from relusieve.estimators.columns import Matrix
+from relusieve.estimators.scaling import Weights
+from relusieve.estimators.tasks import Classification, Task, log_probabilities
+
+MOST_CLASSES = 200  # each costs a fit of its own
+
+
+class SieveClassifier(ClassifierMixin, SieveEstimator):
+    """An average of weight-bounded networks under the logistic loss, chosen by cross-validation.
+
+    Three or more classes have networks for each, and a softmax that is fitted out of fold.
+
+    Parameters
+    ----------
+    sieve : Sieve, or a function from n to one, optional
+        For the scaled inputs. Its `clip` truncates the logits.
+    optimizer : Nadam, optional
+    init : str or layers
+        As in `train`.
+    n_networks : int, optional
+        How many to average for each logit: by default 8, or 4 from 50,000 rows on.
+    standardize : bool
+        False gives X to the networks as it is.
+    random_state : int, RandomState or None
+    device, n_jobs
+        As in `train`.
+
+    Attributes
+    ----------
+    classes_ : array
+    sieve_ : Sieve
+    networks_ : Networks
+        Each lies in `sieve_`. They come class after class, or for the second of two classes. A
+        logit is `scale_` times the mean of its networks, plus its `intercept_`.
+    scale_ : float
+    intercept_ : array
+    diagnosis_ : Diagnosis
+        The figures behind `summary`.
+    """
+
+    def decision_function(self, X: Any) -> Matrix:
+        """Each class's logit at each row of X; with two classes, the second's alone."""
+        logits = self._logits(self._inputs(X))
+        return logits[:, 0] if logits.shape[1] == 1 else logits
+
+    def predict_log_proba(self, X: Any) -> Matrix:
+        """The logarithm of each class's probability, in the order of `classes_`."""
+        logits = self._logits(self._inputs(X))
+        with np.errstate(invalid="ignore"):
+            return log_probabilities(logits)
+
+    def predict_proba(self, X: Any) -> Matrix:
+        """Each class's probability, in the order of `classes_`."""
+        return np.exp(self.predict_log_proba(X))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The most probable class at each row of X."""
+        logs = self.predict_log_proba(X)
+        if np.isnan(logs).any():
+            raise ValueError("there is no class to predict, because the networks give NaN")
+        return np.asarray(self.classes_[logs.argmax(axis=1)])
+
+    def _logits(self, z: NDArray[Any]) -> Matrix:
+        return self._clip(self._mean_outputs(z) + self.intercept_)
+
+    def _task(self, z: Matrix, plain: int, y: NDArray[Any], weights: Weights) -> Task:
+        if y.dtype == object and not isinstance(y[0], str):  # a nullable column's booleans, say
+            y = np.array(y.tolist())
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if not 2 <= (count := len(self.classes_)) <= MOST_CLASSES:
+            raise ValueError(f"y has {count} class(es), and must have from 2 to {MOST_CLASSES}")
+        return Classification(z, plain, labels, weights, count)
+
+    def _finish(self, task: Task) -> None:
+        self.scale_, self.intercept_ = self._ensemble.factor, self._ensemble.offsets
+
+    def _training_scores(self, task: Task) -> Matrix:
+        return self._logits(task.inputs)
+
+    def _error(self) -> tuple[str, Callable[[float], float]]:
+        return "log loss", lambda risk: risk

@@ -1,0 +1,53 @@
+"""Folds for validation: balanced in y, and with no row's copy on the other side."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from relusieve.estimators.tasks import Task
+
+_ENOUGH_ROWS = 16_000  # held out in all; a large sample validates on only some of its folds
+
+
+@dataclass(frozen=True)
+class Folds:
+    training: list[NDArray[np.intp]]
+    held_out: list[NDArray[np.intp]]
+
+    @property
+    def rows(self) -> NDArray[np.intp]:
+        """The rows that out-of-fold scores are for, in their order."""
+        return np.concatenate(self.held_out)
+
+
+def make_folds(task: Task, rng: np.random.Generator) -> Folds:
+    representatives, group = _copies(task, rng)
+    size = len(representatives)
+    count = min(10 if size < 200 else 5, size)
+    # Each run of `count` neighbours in y is dealt out at random.
+    by_y = np.lexsort([rng.random(size), task.y[representatives]])
+    fold = np.empty(size, int)
+    fold[by_y] = rng.random((-(-size // count), count)).argsort(axis=1).ravel()[:size]
+    used = range(min(count, max(2, -(-_ENOUGH_ROWS * count // len(group)))))
+    return Folds(
+        [np.flatnonzero(fold[group] != k) for k in used],
+        [np.flatnonzero(fold[group] == k) for k in used],
+    )
+
+
+def _copies(task: Task, rng: np.random.Generator) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """One row of each set of copies, and each row's set.
+
+    Rows also repeat by chance when the inputs are discrete. Then equal inputs have unequal y, or no
+    column has many values, and holding out all the repeats would hide their cell.
+    """
+    by_x = (task.z * rng.normal(size=task.z.shape[1])).sum(axis=1)
+    _, first, group = np.unique(by_x + 1j * task.y, return_index=True, return_inverse=True)
+    if (
+        len(first) < len(group)
+        and len(first) <= 1.05 * len(np.unique(by_x))
+        and any(len(np.unique(column)) > 10 for column in task.z.T)
+    ):
+        return first, group
+    return np.arange(len(group)), np.arange(len(group))

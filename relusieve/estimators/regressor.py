@@ -1,0 +1,106 @@
+"""`SieveRegressor`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import RegressorMixin
+
+from relusieve import checks
+from relusieve.estimators.base import SieveEstimator
+from relusieve.estimators.columns import Matrix
+from relusieve.estimators.scaling import Weights, centre_and_spread
+from relusieve.estimators.tasks import Regression, Task
+from relusieve.sieve import Sieve
+from relusieve.training import Lp, Nadam, Quantile
+from relusieve.training.initialisers import Init
+from relusieve.training.losses import Loss, loss_power
+
+
+class SieveRegressor(RegressorMixin, SieveEstimator):
+    """An average of weight-bounded networks, chosen by cross-validation.
+
+    With no arguments it picks the bound, the size and the training length within a sieve that grows
+    with n. Whatever is given is used as it is.
+
+    Parameters
+    ----------
+    sieve : Sieve, or a function from n to one, optional
+        For the scaled data, except that its `clip` is in y's units.
+    optimizer : Nadam, optional
+    loss : {"squared", "absolute"}, Lp or Quantile
+        For the conditional mean, the median, the best Lp fit or a quantile.
+    init : str or layers
+        As in `train`.
+    n_networks : int, optional
+        How many to average: by default 8, or 4 from 50,000 rows on.
+    standardize : bool
+        False gives X and y to the networks as they are, and adds no intercept.
+    random_state : int, RandomState or None
+    device, n_jobs
+        As in `train`.
+
+    Attributes
+    ----------
+    sieve_ : Sieve
+    networks_ : Networks
+        Each lies in `sieve_`. A prediction is `scale_` times their mean, plus `intercept_`.
+    scale_ : float
+    intercept_ : float
+        Solved exactly: no other has a lower loss on the training rows.
+    diagnosis_ : Diagnosis
+        The figures behind `summary`.
+    """
+
+    def __init__(
+        self,
+        *,
+        sieve: Sieve | Callable[[int], Sieve] | None = None,
+        optimizer: Nadam | None = None,
+        loss: Loss = "squared",
+        init: Init = "knots",
+        n_networks: int | None = None,
+        standardize: bool = True,
+        random_state: int | np.random.RandomState | None = None,
+        device: str = "auto",
+        n_jobs: int | None = -1,
+    ) -> None:
+        super().__init__(
+            sieve=sieve, optimizer=optimizer, init=init, n_networks=n_networks,
+            standardize=standardize, random_state=random_state, device=device, n_jobs=n_jobs,
+        )  # fmt: skip
+        self.loss = loss
+
+    def predict(self, X: Any) -> Matrix:
+        """The fitted function at each row of X."""
+        z = self._inputs(X)
+        return self._clip(self._y_scale * self._mean_outputs(z)[:, 0] + self.intercept_)
+
+    def _task(self, z: Matrix, plain: int, y: NDArray[Any], weights: Weights) -> Task:
+        if not isinstance(self.loss, Lp | Quantile):
+            checks.choice(
+                "loss, unless it is an Lp or a Quantile,", self.loss, ["squared", "absolute"]
+            )
+        try:
+            y = y.astype(float)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"y must hold numbers: {error}") from None
+        self._y_centre, self._y_scale = 0.0, 1.0
+        if self.standardize:
+            self._y_centre, self._y_scale = centre_and_spread(y, weights, loss_power(self.loss))
+        return Regression(z, plain, (y - self._y_centre) / self._y_scale, weights, self.loss)
+
+    def _finish(self, task: Task) -> None:
+        assert isinstance(task, Regression)
+        self._offset = task.offset(self._mean_outputs(task.inputs)) if self.standardize else 0.0
+        self.scale_ = self._y_scale * self._ensemble.factor
+        self.intercept_ = self._y_centre + self._y_scale * self._offset
+
+    def _training_scores(self, task: Task) -> Matrix:
+        return self._mean_outputs(task.inputs) + self._offset
+
+    def _error(self) -> tuple[str, Callable[[float], float]]:
+        p = loss_power(self.loss)
+        name = "check loss" if isinstance(self.loss, Quantile) else {2.0: "RMSE", 1.0: "MAE"}.get(p)
+        return name or f"L{p:g} error", lambda risk: self._y_scale * risk ** (1 / p)

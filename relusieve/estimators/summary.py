@@ -1,0 +1,80 @@
+"""A fit, in words and figures."""
+
+import math
+from collections.abc import Callable
+
+from relusieve.estimators.candidates import Candidate, Linear
+from relusieve.estimators.diagnosis import Diagnosis
+from relusieve.estimators.ensemble import Ensemble
+from relusieve.sieve import Bound, OutputLp, Sieve
+
+
+class Summary(str):
+    """Text that shows as itself in a terminal or a notebook."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def summarize(
+    name: str, n: int, sieve: Sieve, ensemble: Ensemble, found: Diagnosis,
+    error: str, in_units: Callable[[float], float],
+) -> Summary:  # fmt: skip
+    """`error` names what `in_units` makes of a risk."""
+    d = ensemble.networks.n_inputs
+    size = sieve.complexity(n, d, found.input_bound)
+
+    def beside_linear(own: float, line: float) -> str:
+        return f"{error} {in_units(own):.4g}, against {in_units(line):.4g} for a linear model"
+
+    chosen = sorted(ensemble.shares.items(), key=lambda item: -item[1])
+    shown = [f"{share:4.0%}  {_candidate(each)}" for each, share in chosen if share >= 0.005]
+    bounded = found.units + sum(len(part) for _, part in ensemble.parts)
+    lines = {
+        "FAILED": found.failure,
+        "Sieve": f"{_sieve(sieve)}; {len(ensemble.networks)} networks",
+        "Chosen" if ensemble.validated else "Given": ("\n" + " " * 12).join(shown),
+        "Validated": beside_linear(*ensemble.validated) + " (on the folds that chose it)"
+        if ensemble.validated
+        else "no, since nothing was left to choose",
+        "In sample": beside_linear(found.training_risk, found.linear_risk),
+        "Training": "settled"
+        if found.settled
+        else "not settled: longer training would lower the loss",
+        "Dead units": f"{found.dead_units:,} of the {found.units:,} that were trained",
+        "Bound": f"binds at {found.binding_units:,} of {bounded:,} units, outputs included"
+        if found.binding_units
+        else "does not bind",
+        "Complexity": f"W = {size.W:,}, M* = {_from_log(size.log_m_star)}, "
+        f"C* = {_from_log(size.log_c_star)}, for inputs within +-{found.input_bound:.3g}",
+    }
+    body = [f"{label:12}{text}" for label, text in lines.items() if text]
+    return Summary("\n".join([f"{name} on {n:,} rows of {d:,} inputs", *body]))
+
+
+def _candidate(candidate: Candidate) -> str:
+    if isinstance(candidate, Linear):
+        return "a linear model" + (
+            f" with ridge penalty {candidate.penalty:g}" if candidate.penalty > 1e-3 else ""
+        )
+    on_base = ", on a linear model's residuals" if candidate.base else ""
+    return f"{_sieve(candidate.sieve)}; {candidate.optimizer.epochs:,} epochs{on_base}"
+
+
+def _sieve(sieve: Sieve) -> str:
+    return f"widths {'-'.join(map(str, sieve.widths))}, {sieve.activation}, {_bound(sieve.bound)}"
+
+
+def _bound(bound: Bound | None) -> str:
+    if bound is None:
+        return "no bound"
+    if isinstance(bound, OutputLp):
+        return f"bound OutputLp({bound.p:g}, {bound.beta!r})"
+    return f"bound {type(bound).__name__}({bound.m or ', '.join(map(str, bound.layers or ()))})"
+
+
+def _from_log(logarithm: float) -> str:
+    if math.isinf(logarithm):
+        return "infinite"
+    power = math.floor(logarithm / math.log(10))
+    return f"{math.exp(logarithm - power * math.log(10)):.2f}e{power}"

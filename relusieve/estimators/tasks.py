@@ -1,0 +1,148 @@
+"""What is to be learnt from one sample, and how scores for it are judged and finished.
+
+Scores have a column for each output: one, or one for each of three or more classes.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize, minimize_scalar
+from scipy.special import log_softmax
+
+from relusieve.estimators import linear
+from relusieve.estimators.columns import Matrix
+from relusieve.estimators.scaling import Weights, centre_and_spread
+from relusieve.training.losses import Loss, Quantile, loss_power, residual_loss
+
+Rows = NDArray[np.intp] | slice
+EVERY_ROW = slice(None)
+
+
+@dataclass(frozen=True)
+class _Sample:
+    z: Matrix  # the inputs as the networks see them
+    plain: int  # so many columns are the user's own; the rest are compressed copies
+    y: NDArray[Any]
+    weights: Weights  # with a mean of 1
+
+    @cached_property
+    def inputs(self) -> NDArray[np.float32]:
+        with np.errstate(over="ignore"):  # `train` names what is beyond float32
+            return self.z.astype(np.float32)
+
+    def weights_of(self, rows: Rows) -> NDArray[np.float64]:
+        return np.ones(len(self.y))[rows] if self.weights is None else self.weights[rows]
+
+
+@dataclass(frozen=True)
+class Regression(_Sample):
+    loss: Loss
+
+    penalties: ClassVar = (1e-6, 1.0, 10.0, 100.0)  # the first is the plain linear model
+
+    @property
+    def targets(self) -> list[NDArray[Any]]:
+        return [self.y]
+
+    def row_losses(self, scores: Matrix, rows: Rows) -> Matrix:
+        return residual_loss(self.loss, self.y[rows] - scores[..., 0])
+
+    def fit_linear(self, rows: Rows, penalty: float) -> Matrix:
+        return linear.fit_location(
+            self.z[rows, : self.plain], self.y[rows], self.weights_of(rows), self.loss, penalty
+        )
+
+    def temperature(self, scores: Matrix, rows: Rows) -> float:
+        return 1.0
+
+    def spread(self, residuals: Matrix) -> float:
+        return centre_and_spread(residuals, self.weights, loss_power(self.loss))[1]
+
+    def constant_scores(self) -> Matrix:
+        return np.full((len(self.y), 1), self.offset(np.zeros((1, 1))))
+
+    def offset(self, scores: Matrix) -> float:
+        """The constant that, added to the scores, has the least loss."""
+        residuals, weights = self.y - scores[:, 0], self.weights_of(EVERY_ROW)
+        if loss_power(self.loss) == 2:
+            return float(np.average(residuals, weights=weights))
+        if loss_power(self.loss) == 1:
+            order = residuals.argsort()
+            below = weights[order].cumsum() / weights.sum()
+            level = self.loss.tau if isinstance(self.loss, Quantile) else 0.5
+            return float(residuals[order[below.searchsorted(level)]])
+        reach = np.abs(residuals).max() or 1.0
+        best = minimize_scalar(
+            lambda c: float(weights @ residual_loss(self.loss, residuals / reach - c)),
+            bounds=(-1, 1), options={"xatol": 1e-12},
+        )  # fmt: skip
+        return float(best.x * reach)
+
+
+@dataclass(frozen=True)
+class Classification(_Sample):
+    classes: int
+
+    loss: ClassVar = "logistic"
+    penalties: ClassVar = (1.0, 0.03, 10.0, 100.0)  # the first is scikit-learn's default
+
+    @cached_property
+    def targets(self) -> list[NDArray[Any]]:
+        return [self.y == k for k in range(self.classes == 2, self.classes)]
+
+    def row_losses(self, scores: Matrix, rows: Rows) -> Matrix:
+        losses: Matrix = -(self._smoothed[rows] * log_probabilities(scores)).sum(axis=-1)
+        return losses
+
+    def fit_linear(self, rows: Rows, penalty: float) -> Matrix:
+        return linear.fit_logistic(
+            self.z[rows, : self.plain], self.y[rows], self.weights_of(rows), self.classes, penalty
+        )
+
+    def temperature(self, scores: Matrix, rows: Rows) -> float:
+        """The factor that makes a softmax of these scores best. With two classes it is near 1."""
+        return self.calibrate(scores, rows, offsets=False)[0]
+
+    def constant_scores(self) -> Matrix:
+        logs = np.log(self.weights_of(EVERY_ROW) @ self._smoothed)
+        return np.tile(logs if self.classes > 2 else logs[1:] - logs[0], (len(self.y), 1))
+
+    def calibrate(self, scores: Matrix, rows: Rows, offsets: bool = True) -> tuple[float, Matrix]:
+        """A factor and offsets for out-of-fold scores, drawn towards 1 and 0 when rows are few."""
+        weights, wanted, size = self.weights_of(rows), self._smoothed[rows], scores.shape[1]
+        prior = np.r_[4.0, np.full(size * offsets, 4.0)]
+
+        def objective(theta: Matrix) -> tuple[float, Matrix]:
+            factor = np.exp(theta[0])
+            logs = log_probabilities(factor * scores + (theta[1:] if offsets else 0))
+            slopes = (weights[:, None] * (np.exp(logs) - wanted))[:, -size:]
+            gradient = np.r_[factor * (slopes * scores).sum(), slopes.sum(axis=0)][: len(theta)]
+            value = -weights @ (wanted * logs).sum(axis=1) + prior @ theta**2 / 2
+            return value / len(scores), (gradient + prior * theta) / len(scores)
+
+        theta = minimize(objective, 0 * prior, jac=True, bounds=[(-5, 5)] * len(prior)).x
+        return float(np.exp(theta[0])), theta[1:]
+
+    @cached_property
+    def _smoothed(self) -> Matrix:
+        """The labels, with half a row's worth of doubt: no sample of n rows proves certainty."""
+        doubt = 0.5 / (len(self.y) + 1)
+        labels: Matrix = (self.y[:, None] == np.arange(self.classes)) * (1 - doubt)
+        return labels + doubt / self.classes
+
+
+Task = Regression | Classification
+
+
+def log_probabilities(scores: Matrix) -> Matrix:
+    """The softmax's logarithm. A single score is the second class's logit."""
+    if scores.shape[-1] == 1:
+        return -np.logaddexp(0, scores * [1, -1])
+    return log_softmax(scores, axis=-1)
+
+
+def risk(task: Task, scores: Matrix, rows: Rows = EVERY_ROW) -> float:
+    return float(np.average(task.row_losses(scores, rows), weights=task.weights_of(rows)))
