@@ -56,8 +56,9 @@ def timed(benchmark):
 @pytest.hookimpl(trylast=True)
 def pytest_terminal_summary(terminalreporter):
     write, groups = terminalreporter.write_line, dict(RESULTS)
-    terminalreporter.section("microseconds per step of one network")
-    write(f"{'':32}{'relusieve':>10}{'jax':>10}{'torch':>10}{'best peer / ours':>18}")
+    if groups.keys() & map(str, PAPER + DENSE):
+        terminalreporter.section("microseconds per step of one network")
+        write(f"{'':32}{'relusieve':>10}{'jax':>10}{'torch':>10}{'best peer / ours':>18}")
     for workloads in (PAPER, DENSE):
         ratios = []
         for name in (str(each) for each in workloads if str(each) in groups):

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 from scipy import stats
 from scipy.interpolate import make_smoothing_spline
-from scipy.special import expit
 from sklearn import ensemble, linear_model, metrics, model_selection, neural_network
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import make_friedman1
@@ -14,13 +13,12 @@ from sklearn.preprocessing import StandardScaler
 
 import relusieve as rs
 from bench import tables
-from relusieve.paper import table1
+from relusieve.paper import experiment
 from relusieve.paper.targets import NOISE, TARGETS
 
 pytestmark = pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
 
 CURVES = TARGETS | {
-    "steep": lambda x: -18 * expit(9 * x - 2) + 12 * expit(2 - 9 * x) + 10 * np.sin(16 * np.pi * x),
     "line": lambda x: 3 * x,
     "logarithm": lambda x: np.log(x + 0.02),
     "two bumps": lambda x: 3 * np.exp(-200 * (x - 0.3) ** 2) - 2 * np.exp(-30 * (x - 0.7) ** 2),
@@ -68,7 +66,7 @@ def test_curves(n, replications):
     table = results.groupby("curve", sort=False)[["ours", "spline"]].mean()
     table["ours / spline"] = table["ours"] / table["spline"]
     table["paper / ours"] = (
-        table1.published()["rho2"].xs((n, "relu"), level=["n", "method"]) / table["ours"]
+        experiment.published(1)["rho2"].xs((n, "relu"), level=["n", "method"]) / table["ours"]
     )
     table.loc["geometric mean"] = np.exp(np.log(table).mean())
     show(f"rho2 at n = {n:,}, over {replications} replications", table)

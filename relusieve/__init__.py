@@ -12,6 +12,17 @@ if find_spec("relusieve._kernels") is None:
 
 if TYPE_CHECKING:
     from relusieve.estimators import SieveClassifier, SieveRegressor
+    from relusieve.montecarlo import (
+        Design,
+        Sample,
+        Study,
+        StudyWarning,
+        Table,
+        plots,
+        rerun,
+        schedule_report,
+        simulate,
+    )
     from relusieve.sieve import Box, Complexity, OutputLp, Sieve, UnitL1, schedules
     from relusieve.training import DivergenceWarning, Lp, Nadam, Networks, Quantile, train
 
@@ -20,27 +31,36 @@ if TYPE_CHECKING:
 __all__ = [
     "Box",
     "Complexity",
+    "Design",
     "DivergenceWarning",
     "Lp",
     "Nadam",
     "Networks",
     "OutputLp",
     "Quantile",
+    "Sample",
     "Sieve",
     "SieveClassifier",
     "SieveRegressor",
+    "Study",
+    "StudyWarning",
+    "Table",
     "UnitL1",
+    "plots",
+    "rerun",
+    "schedule_report",
     "schedules",
+    "simulate",
     "train",
 ]
 
 # Lightest first: a name loads only the subpackages up to its own.
-_SUBPACKAGES = ("sieve", "training", "estimators")
+_SUBPACKAGES = ("sieve", "training", "estimators", "montecarlo")
 
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
-        return import_module("importlib.metadata").version(__name__)
+        return globals().setdefault(name, import_module("importlib.metadata").version(__name__))
     for subpackage in _SUBPACKAGES if name in __all__ else ():
         module = import_module(f"{__name__}.{subpackage}")
         if name in module.__all__:

@@ -3,8 +3,11 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 import relusieve as rs
+
+_EXPERIMENTS = ["table1", "table2", "table3", "lugosi-zeger"]
 
 
 def info(options: argparse.Namespace) -> None:
@@ -16,15 +19,28 @@ def info(options: argparse.Namespace) -> None:
 
 
 def replicate(options: argparse.Namespace) -> None:
-    from relusieve.paper import table1
+    from relusieve.paper import experiment, report
+    from relusieve.paper.replicate import estimate_seconds, run
     from relusieve.progress import progress_bar
 
-    sizes = table1.SIZES + table1.FULL_SIZES * options.full
-    with progress_bar("Table 1") as show:
-        results = table1.replicate(options.replications, options.seed, options.device, sizes, show)
-    print(table1.render(results))
-    if not options.full:
-        print("\nLeft out: the superposition at n = 200,000 and 500,000. Add --full for them.")
+    names = _EXPERIMENTS if options.experiment == "all" else [options.experiment]
+    chosen = experiment.Options(
+        options.full, options.replications, options.seed, options.device, options.activation
+    )
+    if options.out:
+        options.out.mkdir(parents=True, exist_ok=True)
+    if options.full:
+        print("Timing a short pilot...", flush=True)
+        minutes = sum(estimate_seconds(name, chosen) for name in names) / 60
+        length = f"{minutes:.1f} minutes" if minutes < 120 else f"{minutes / 60:.1f} hours"
+        print(f"From the start, this should take about {length}.\n", flush=True)
+    everything = {}
+    for name in names:
+        with progress_bar(name) as show:
+            everything[name] = run(name, chosen, options.out, show)
+        print(report.as_text(name, everything[name]), end="\n\n", flush=True)
+    if options.out:
+        print(f"Report: {report.write_page(everything, options.out)}")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -32,15 +48,16 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="command")
     command = commands.add_parser("info", help="show the instruction set, threads and GPU in use")
     command.set_defaults(run=info)
-    command = commands.add_parser("replicate", help="rerun a table of Fabozzi et al. (2024)")
+    command = commands.add_parser("replicate", help="rerun the papers' experiments")
     command.set_defaults(run=replicate)
-    command.add_argument("table", choices=["table1"])
-    command.add_argument("--full", action="store_true", help="add the two largest sample sizes")
-    command.add_argument("--replications", type=int, default=10, help="for each cell (default: 10)")
-    command.add_argument(
-        "--seed", type=int, default=0, help="for the data and the networks (default: 0)"
-    )
-    command.add_argument("--device", default="auto", help="auto (the default), cpu or cuda")
+    option = command.add_argument
+    option("experiment", choices=[*_EXPERIMENTS, "all"])
+    option("--full", action="store_true", help="run the published sizes, after a time estimate")
+    option("--replications", type=int, help="for each cell (default: 10, 200, 1 and 20)")
+    option("--seed", type=int, default=0, help="for the data and the networks (default: 0)")
+    option("--device", default="auto", help="auto (the default), cpu or cuda")
+    option("--activation", choices=["relu", "elu"], default="relu", help="in the three tables")
+    option("--out", type=Path, metavar="DIR", help="keep checkpoints, CSVs, figures and a report")
     return parser
 
 
@@ -48,7 +65,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = _parser().parse_args(arguments)
     try:
         options.run(options)
-    except (ValueError, RuntimeError) as error:
+    except (OSError, RuntimeError, ValueError) as error:
         sys.exit(f"relusieve: {error}")
     except KeyboardInterrupt:
         sys.exit(130)

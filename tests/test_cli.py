@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -5,7 +6,8 @@ import pytest
 
 import relusieve as rs
 from relusieve.cli import main
-from relusieve.paper import table1
+from relusieve.paper import lugosi_zeger, table1, table2, table3
+from relusieve.paper.experiment import Options
 
 
 def test_info_names_the_kernels_and_why_there_is_no_gpu(install_cupy, capsys):
@@ -17,20 +19,61 @@ def test_info_names_the_kernels_and_why_there_is_no_gpu(install_cupy, capsys):
     assert "CuPy is not installed" in lines["GPU"]
 
 
-@pytest.mark.parametrize("full", [False, True])
-def test_replicate_prints_each_cell_beside_the_published_figure(full, monkeypatch, capsys):
+@pytest.fixture
+def small(monkeypatch):
+    """The smallest published sizes, or less."""
     monkeypatch.setattr(table1, "SIZES", (2000,))
     monkeypatch.setattr(table1, "FULL_SIZES", (5000,))
+    monkeypatch.setattr(table2, "TARGETS", ("steep",))
+    monkeypatch.setattr(table3, "SIZES", (20,))
+    monkeypatch.setattr(lugosi_zeger, "SIZES", (50, 100))
+
+
+@pytest.mark.parametrize("full", [False, True])
+def test_replicate_prints_each_cell_beside_the_published_figure(full, small, capsys):
     main(
         ["replicate", "table1", "--replications", "3", "--seed", "4", "--device", "cpu"]
         + ["--full"] * full
     )
-    printed = capsys.readouterr().out
-    results = table1.replicate(3, 4, "cpu", [2000]).query("target == 'kink' and method == 'relu'")
-    kink = next(line for line in printed.splitlines() if line.startswith("kink")).split()
-    assert (kink[2], kink[6], kink[11]) == (f"{results['rho2'].median():.4f}", "0.8408", "3.6109")
-    assert printed.count("5,000") == 2 * full
-    assert ("Left out" in printed) != full
+    printed = capsys.readouterr()
+    part = table1.parts(Options(device="cpu"))["kink"]
+    median = rs.simulate(part.design, part.methods["relu"], 2000, 3, 4).results["rho2"].median()
+    kink = next(line for line in printed.out.splitlines() if line.startswith("kink")).split()
+    assert (kink[2], kink[5], kink[9]) == (f"{median:.4f}", "0.8408", "3.6109")
+    assert printed.out.count(" 5000 ") == 2 * full
+    assert ("should take about" in printed.out) == full != ("Left out" in printed.out)
+    assert printed.err == ""  # no bar without a terminal
+
+
+def test_all_writes_one_page_and_resumes(small, monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr(table1, "TARGETS", ("periodic",))
+    command = [
+        "replicate",
+        "all",
+        "--replications",
+        "2",
+        "--activation",
+        "elu",
+        "--out",
+        str(tmp_path / "new"),
+    ]
+    main(command)
+    first, page = capsys.readouterr().out, (tmp_path / "new" / "report.html").read_text()
+    for text in (
+        "published ReLU",
+        "0.1469",
+        "41.3207",
+        "default estimator",
+        "reconstruction",
+        "Bayes",
+    ):
+        assert text in page
+    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 3
+    assert {"figure2.png", "figure6.png", "table2-steep.csv"} <= {
+        p.name for p in (tmp_path / "new").iterdir()
+    }
+    main(command)
+    assert capsys.readouterr().out == first
 
 
 @pytest.mark.parametrize(

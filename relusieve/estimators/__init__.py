@@ -1,6 +1,8 @@
 """The scikit-learn regressor and classifier."""
 
+from relusieve.estimators.base import SieveEstimator
+from relusieve.estimators.blas import one_blas_thread
 from relusieve.estimators.classifier import SieveClassifier
 from relusieve.estimators.regressor import SieveRegressor
 
-__all__ = ["SieveClassifier", "SieveRegressor"]
+__all__ = ["SieveClassifier", "SieveEstimator", "SieveRegressor", "one_blas_thread"]

@@ -4,7 +4,6 @@ import copy
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cache
 from numbers import Integral
 from typing import Any, Self
 
@@ -14,9 +13,9 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
-from threadpoolctl import ThreadpoolController
 
 from relusieve import checks
+from relusieve.estimators.blas import one_blas_thread
 from relusieve.estimators.candidates import Settings, default_members
 from relusieve.estimators.columns import Columns, Matrix
 from relusieve.estimators.diagnosis import diagnose
@@ -31,10 +30,11 @@ from relusieve.training import Nadam, count_workers
 from relusieve.training.initialisers import Init
 
 _ROWS_AT_ONCE = 2**16  # in a prediction, which has a row of results for each network
-_thread_pools = cache(ThreadpoolController)
 
 
 class SieveEstimator(BaseEstimator):
+    """The base of `SieveRegressor` and `SieveClassifier`, which describe its parameters."""
+
     def __init__(
         self,
         *,
@@ -108,8 +108,7 @@ class SieveEstimator(BaseEstimator):
             model._fit(workers, checked, *sample)
             for model, sample in zip(models, samples, strict=True)
         ]
-        # Idle BLAS threads spin on the kernels' cores, and their number changes the last bits.
-        with _thread_pools().limit(limits=1, user_api="blas"):
+        with one_blas_thread():
             run_together(fits, self.device, workers)
         if failures := [
             m.diagnosis_.failure for m in models if m.diagnosis_ and m.diagnosis_.failure

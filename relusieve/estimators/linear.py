@@ -25,7 +25,15 @@ def scores(coefficients: Matrix, z: Matrix) -> Matrix:
 
 
 def fit_location(z: Matrix, y: Matrix, weights: Matrix, loss: Loss, penalty: float) -> Matrix:
-    """Ridge regression, reweighted into a fit under any other loss of the residual."""
+    """Ridge regression, reweighted into a fit under any other loss of the residual.
+
+    A penalty of 0 is least squares under a wide prior, N(0, 4 var(y)) on each slope. That leaves
+    all else alone, but stops rounding in a near-identity between columns from being taken for
+    signal.
+    """
+    if penalty == 0:
+        residuals = y - scores(_ridge(z, y, weights, 1e-9), z)[:, 0]
+        penalty = 1e-9 + float(residuals.var() / (4 * y.var() or 1))
     coefficients, p = _ridge(z, y, weights, penalty), loss_power(loss)
     for _ in range(0 if p == 2 else _REWEIGHTINGS):
         residuals = y - scores(coefficients, z)[:, 0]

@@ -55,7 +55,7 @@ def summarize(
 def _candidate(candidate: Candidate) -> str:
     if isinstance(candidate, Linear):
         return "a linear model" + (
-            f" with ridge penalty {candidate.penalty:g}" if candidate.penalty > 1e-3 else ""
+            f" with ridge penalty {candidate.penalty:g}" if candidate.penalty else ""
         )
     on_base = ", on a linear model's residuals" if candidate.base else ""
     return f"{_sieve(candidate.sieve)}; {candidate.optimizer.epochs:,} epochs{on_base}"

@@ -19,6 +19,7 @@ from relusieve.training.losses import Loss, Quantile, loss_power, residual_loss
 
 Rows = NDArray[np.intp] | slice
 EVERY_ROW = slice(None)
+_SIGNIFICANT_GAIN = 2.0  # in log likelihood: about a 5% test of one parameter
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class _Sample:
 class Regression(_Sample):
     loss: Loss
 
-    penalties: ClassVar = (1e-6, 1.0, 10.0, 100.0)  # the first is the plain linear model
+    penalties: ClassVar = (0.0, 0.3, 3.0, 30.0, 300.0)  # the first is the plain linear model
 
     @property
     def targets(self) -> list[NDArray[Any]]:
@@ -111,7 +112,7 @@ class Classification(_Sample):
         return np.tile(logs if self.classes > 2 else logs[1:] - logs[0], (len(self.y), 1))
 
     def calibrate(self, scores: Matrix, rows: Rows, offsets: bool = True) -> tuple[float, Matrix]:
-        """A factor and offsets for out-of-fold scores, drawn towards 1 and 0 when rows are few."""
+        """A factor and offsets for out-of-fold scores. Without evidence they are 1 and 0."""
         weights, wanted, size = self.weights_of(rows), self._smoothed[rows], scores.shape[1]
         prior = np.r_[4.0, np.full(size * offsets, 4.0)]
 
@@ -123,7 +124,9 @@ class Classification(_Sample):
             value = -weights @ (wanted * logs).sum(axis=1) + prior @ theta**2 / 2
             return value / len(scores), (gradient + prior * theta) / len(scores)
 
-        theta = minimize(objective, 0 * prior, jac=True, bounds=[(-5, 5)] * len(prior)).x
+        best = minimize(objective, 0 * prior, jac=True, bounds=[(-5, 5)] * len(prior))
+        gain = (objective(0 * prior)[0] - best.fun) * len(scores)
+        theta = best.x if gain > _SIGNIFICANT_GAIN else 0 * prior
         return float(np.exp(theta[0])), theta[1:]
 
     @cached_property

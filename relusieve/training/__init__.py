@@ -1,11 +1,11 @@
 """Training many networks at once. Nothing above this package knows that there are two devices."""
 
 from relusieve.training.batching import Order, train_together
-from relusieve.training.devices import describe_devices
+from relusieve.training.devices import describe_devices, device_capacity, device_name
 from relusieve.training.losses import Lp, Quantile
 from relusieve.training.nadam import Nadam
 from relusieve.training.networks import Networks
-from relusieve.training.threads import count_workers
+from relusieve.training.threads import check_interruption, count_workers, interrupt_on
 from relusieve.training.trainer import DivergenceWarning, train
 
 __all__ = [
@@ -15,8 +15,12 @@ __all__ = [
     "Networks",
     "Order",
     "Quantile",
+    "check_interruption",
     "count_workers",
     "describe_devices",
+    "device_capacity",
+    "device_name",
+    "interrupt_on",
     "train",
     "train_together",
 ]

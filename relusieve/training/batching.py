@@ -48,7 +48,7 @@ def train_together(orders: Sequence[Order], device: str, n_jobs: int | None) -> 
             _common_sieve(group), optimizer=first.optimizer, loss=first.loss, init=first.init,
             seed=seeds, workers=workers, **_common_data(group),
         )  # fmt: skip
-        chosen.train(job, lambda: None)
+        chosen.train(job, threads.check_interruption)
         whole, start = Networks.from_job(first.sieve, job, chosen.name), 0
         for index, order in zip(indices, group, strict=True):
             own = slice(start, start := start + len(order.seeds))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -17,6 +18,7 @@ _TASK_COST = 50_000_000  # a millisecond or so: far above a call's overhead, and
 class Cpu:
     kernels: _kernels.InstructionSet
     workers: int
+    capacity: ClassVar[int] = 1
 
     @property
     def name(self) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,8 @@ class Cuda:
         self._card = cupy.cuda.Device()
         self._shared_limit: int = self._card.attributes["MaxSharedMemoryPerBlockOptin"]
         self._multiprocessors: int = self._card.attributes["MultiProcessorCount"]
+        self.capacity = 2 * self._multiprocessors
+        self._turn = Lock()  # another thread's launches would upset the pace, and the memory's sums
         self._compiled: dict[tuple[str, int, int], Any] = {}
 
     def describe(self) -> str:
@@ -63,6 +66,10 @@ class Cuda:
         )
 
     def train(self, job: Job, tick: Callable[[], object]) -> None:
+        with self._turn:
+            self._train(job, tick)
+
+    def _train(self, job: Job, tick: Callable[[], object]) -> None:
         plan = _kernels.plan_cuda(job.shape, self._shared_limit)
         progress = job.writes["progress"]
         for wave in self._waves(job, plan, _kernels.Training):

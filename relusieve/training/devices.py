@@ -25,6 +25,16 @@ def choose_device(device: str, n_jobs: int | None) -> Device:
     return Cpu(_INSTRUCTION_SETS.get(device) or _widest(), workers)
 
 
+def device_name(device: str) -> str:
+    """The back end that `device` means on this machine."""
+    return choose_device(device, 1).name
+
+
+def device_capacity(device: str) -> int:
+    """How many networks one thread must train at once to keep it busy."""
+    return choose_device(device, 1).capacity
+
+
 def nearest_device(name: str) -> str:
     """The device to evaluate on, for networks that were trained on `name`, perhaps elsewhere."""
     return name if name in _INSTRUCTION_SETS else "auto" if name == "cuda" else "cpu"

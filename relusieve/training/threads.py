@@ -4,13 +4,24 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from numbers import Integral
 from queue import Empty, SimpleQueue
-from threading import Event
+from threading import Event, local
 
 import joblib
 
 from relusieve import checks
 
 _TICK_SECONDS = 0.1
+_this_thread = local()
+
+
+def interrupt_on(event: Event) -> None:
+    """Ctrl-C reaches only the main thread. From now on, `event` stops this one's training too."""
+    _this_thread.interruption = event
+
+
+def check_interruption() -> None:
+    if (event := getattr(_this_thread, "interruption", None)) and event.is_set():
+        raise KeyboardInterrupt
 
 
 def count_workers(n_jobs: int | None) -> int:

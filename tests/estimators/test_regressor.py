@@ -194,6 +194,14 @@ def test_it_keeps_what_least_squares_gets_right():
     assert np.std(ours - y[60:]) < 1.05 * np.std(line - y[60:])
 
 
+def test_rounding_in_an_identity_between_columns_is_not_taken_for_signal():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(100, 2))
+    model = rs.SieveRegressor(random_state=0)
+    model.fit(np.column_stack([x, x.sum(axis=1)]).round(3), x[:, 0] + rng.normal(0, 0.3, 100))
+    assert abs(model.predict([[0, 0, 1]])[0]) < 1  # least squares is off by about 60
+
+
 def test_the_linear_fits_match_scikit_learn():
     x, y = (a.astype(float) for a in cases.sample(400, 3))
     weights = np.random.default_rng(0).exponential(size=400)

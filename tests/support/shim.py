@@ -24,7 +24,9 @@ def _build(source, options):
         subprocess.run(
             [compiler, *FLAGS, *includes, f"-I{folder}", shim, "-o", library], check=True
         )
-        launch = ctypes.CDLL(library).launch
+        launch = ctypes.PyDLL(
+            library
+        ).launch  # it keeps the GIL: the shim runs one launch at a time
     launch.restype = ctypes.c_char_p
     return launch
 

@@ -1,0 +1,56 @@
+"""What `simulate` adds to bare training, in time and in memory. Run with `-s`."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import relusieve as rs
+from relusieve.paper import table1, table2
+from relusieve.paper.experiment import Options
+
+
+@pytest.mark.parametrize("contender", ["train", "simulate"])
+@pytest.mark.parametrize(
+    ("table", "n", "replications"),
+    [(table1, 2000, 4000), (table1, 20_000, 100), (table2, 2000, 100)],
+    ids=["2x21", "2x53", "5x60"],
+)
+def test_overhead(table, n, replications, contender, device, timed, all_cores):
+    part = table.parts(Options(device=device))["periodic"]
+    method = part.methods["relu"]
+    samples = [part.design(np.random.default_rng(r), n) for r in range(replications)]
+    x, y = (np.stack([getattr(each, name) for each in samples]) for name in "xy")
+    run = {
+        "train": lambda: rs.train(method.sieve(n), x, y, method.optimizer, device=device),
+        "simulate": lambda: rs.simulate(part.design, method, n, replications, progress=False),
+    }[contender]
+    timed(
+        f"per replication of widths {method.sieve(n).widths} at n = {n:,}",
+        contender,
+        run,
+        replications,
+    )
+
+
+STUDY = """
+import re, sys, tempfile, relusieve as rs
+
+method = rs.SieveRegressor(sieve=rs.Sieve((8,)), optimizer=rs.Nadam(epochs=1), n_networks=1, standardize=False)
+with tempfile.TemporaryDirectory() as folder:
+    study = rs.simulate(rs.Design(lambda x: x), method, 500, int(sys.argv[1]), checkpoint=folder + "/file")
+peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+print(peak / 1024, study.results.memory_usage(deep=True).sum() / 2**20)
+"""
+
+
+def test_memory_is_flat_apart_from_the_results(all_cores):
+    (small, _), (large, results) = (
+        map(float, subprocess.check_output([sys.executable, "-c", STUDY, str(count)]).split())
+        for count in (10_000, 100_000)
+    )
+    print(
+        f"\n10,000 replications peak at {small:.0f} MiB; 100,000 at {large:.0f}, with {results:.0f} of results"
+    )
+    assert large - small < 2 * results

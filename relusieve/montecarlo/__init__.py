@@ -1,0 +1,21 @@
+"""Monte Carlo studies: designs, the runner, its checkpoint, and what to make of the results."""
+
+from relusieve.montecarlo import plots
+from relusieve.montecarlo.conditions import schedule_report
+from relusieve.montecarlo.design import Design, Sample
+from relusieve.montecarlo.replication import rerun
+from relusieve.montecarlo.runner import simulate
+from relusieve.montecarlo.study import Study, StudyWarning
+from relusieve.montecarlo.table import Table
+
+__all__ = [
+    "Design",
+    "Sample",
+    "Study",
+    "StudyWarning",
+    "Table",
+    "plots",
+    "rerun",
+    "schedule_report",
+    "simulate",
+]

@@ -1,0 +1,131 @@
+"""A study's finished replications, and the facts that they rest on, in one SQLite file.
+
+Only the driver writes it. It keeps SQLite's rollback journal, because WAL does not work over NFS.
+"""
+
+import json
+import os
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from relusieve.montecarlo.scoring import Row
+
+VERSION = 1
+_APPLICATION = b"rsMC"
+_SCHEMA = f"""
+BEGIN;
+PRAGMA application_id = {int.from_bytes(_APPLICATION)};
+PRAGMA user_version = {VERSION};
+CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL, crc INTEGER NOT NULL);
+CREATE TABLE results (
+    method TEXT, n INTEGER, replication INTEGER, value TEXT NOT NULL, crc INTEGER NOT NULL,
+    PRIMARY KEY (method, n, replication)
+);
+COMMIT;
+"""
+
+
+class Checkpoint:
+    """With no path it lives in memory, so a study is put together in one way."""
+
+    def __init__(self, path: str | os.PathLike[str] | None, create: bool = True) -> None:
+        self.path = path
+        if path is not None and (Path(path).exists() or not create):
+            self._check_header(Path(path), create)
+        with self._translated():
+            self._db = sqlite3.connect(
+                ":memory:" if path is None else Path(path).absolute(), timeout=60
+            )
+            try:
+                self._open(create)
+            except BaseException:
+                self._db.close()
+                raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._db.close()
+
+    def facts(self) -> dict[str, Any]:
+        """In the order in which they were first stored."""
+        stored = self._db.execute("SELECT name, value FROM facts ORDER BY rowid")
+        return {name: json.loads(value) for name, value in stored}
+
+    def add_facts(self, facts: dict[str, Any]) -> None:
+        records = [_sealed(name, json.dumps(value)) for name, value in facts.items()]
+        with self._translated(), self._db:
+            self._db.executemany(
+                "INSERT INTO facts VALUES (?, ?, ?) ON CONFLICT DO UPDATE "
+                "SET value = excluded.value, crc = excluded.crc WHERE value != excluded.value",
+                records,
+            )
+
+    def add(self, finished: dict[tuple[str, int, int], list[Row]]) -> None:
+        """All of them or, if that fails, none."""
+        records = [_sealed(*key, json.dumps(rows)) for key, rows in finished.items()]
+        with self._translated(), self._db:
+            self._db.executemany("INSERT OR IGNORE INTO results VALUES (?, ?, ?, ?, ?)", records)
+
+    def forget(self, method: str) -> None:
+        with self._translated(), self._db:
+            self._db.execute("DELETE FROM results WHERE method = ?", [method])
+
+    def finished(self, method: str, n: int) -> set[int]:
+        query = "SELECT replication FROM results WHERE method = ? AND n = ?"
+        return {index for (index,) in self._db.execute(query, [method, n])}
+
+    def rows(self, method: str) -> Iterator[tuple[int, int, list[Row]]]:
+        """Each of the method's replications, by n and then by index."""
+        query = "SELECT n, replication, value FROM results WHERE method = ? ORDER BY n, replication"
+        for n, index, value in self._db.execute(query, [method]):
+            yield n, index, json.loads(value)
+
+    def _check_header(self, path: Path, create: bool) -> None:
+        """Before SQLite sees it, since even opening another program's database may change it."""
+        with path.open("rb") as file:
+            header = file.read(72)
+        if (header or not create) and (header[:16], header[68:]) != (
+            b"SQLite format 3\0",
+            _APPLICATION,
+        ):
+            raise ValueError(f"{path} is not a relusieve checkpoint")
+
+    def _open(self, create: bool) -> None:
+        self._db.execute("PRAGMA trusted_schema = OFF")
+        (version,) = self._db.execute("PRAGMA user_version").fetchone()
+        if version > VERSION:
+            raise ValueError(
+                f"{self.path} has format version {version}, and this relusieve reads up to "
+                f"{VERSION}: upgrade relusieve"
+            )
+        if create and self._db.execute("PRAGMA page_count").fetchone() == (0,):
+            self._db.executescript(_SCHEMA)
+        if self._db.execute("PRAGMA integrity_check").fetchone() != ("ok",):
+            raise sqlite3.DatabaseError("its pages are inconsistent")
+        for query in ("SELECT * FROM facts", "SELECT * FROM results"):
+            if any(record != _sealed(*record[:-1]) for record in self._db.execute(query)):
+                raise sqlite3.DatabaseError("a record does not match its checksum")
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+            kind = getattr(error, "sqlite_errorname", "")
+            if kind.startswith(
+                ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_BUSY")
+            ):
+                raise OSError(
+                    f"cannot use the checkpoint {self.path}: {error}. What it holds is kept."
+                ) from error
+            raise ValueError(f"the checkpoint {self.path} is damaged: {error}") from error
+
+
+def _sealed(*fields: object) -> tuple[object, ...]:
+    return *fields, zlib.crc32("\0".join(map(str, fields)).encode())

@@ -1,0 +1,45 @@
+"""How a schedule stands with the theorems' conditions."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from relusieve import checks
+from relusieve.montecarlo.table import Table
+from relusieve.sieve import Sieve
+from relusieve.sieve.limits import RATIOS, verdicts
+
+_SIZES = tuple(10**k for k in range(2, 9))
+_REACH = 3.0  # a local slope spans n / 3 to 3 n, since widths and depths move in steps
+
+
+def schedule_report(
+    schedule: Callable[[int], Sieve],
+    n: Sequence[int] = _SIZES,
+    d: int = 1,
+) -> Table:
+    """Each theorem's ratio over a range of n: its logarithm, and its local slope in ln n.
+
+    The theorems ask that the ratios tend to 0, which no finite range can show. So only the
+    schedules of `rs.schedules` get a verdict in `limit`, worked out from their constants.
+    """
+    if not callable(schedule):
+        checks.refuse("schedule", "a function from n to a Sieve", schedule)
+    sizes, limits = [checks.integer("n", each, 2) for each in n], verdicts(schedule)
+
+    def log_ratio(ratio: str, size: int) -> float:
+        return float(getattr(schedule(size).complexity(size, d), f"log_{ratio}"))
+
+    records = []
+    for ratio in RATIOS:
+        for size in sizes:
+            low, high = max(round(size / _REACH), 2), round(size * _REACH)
+            slope = (log_ratio(ratio, high) - log_ratio(ratio, low)) / math.log(high / low)
+            slope = slope if math.isfinite(slope) else np.nan
+            records.append(
+                (ratio, size, log_ratio(ratio, size), slope, limits.get(ratio, "unknown"))
+            )
+    return Table(records, columns=["ratio", "n", "log_ratio", "slope", "limit"]).set_index(
+        ["ratio", "n"]
+    )

@@ -1,0 +1,133 @@
+"""How a study's samples are drawn."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike, NDArray
+
+from relusieve import checks
+
+
+class MisuseError(ValueError):
+    """A study is wrongly put together. Unlike a replication's failure, this stops it."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One replication's data.
+
+    Parameters
+    ----------
+    x : array of (n, d) or (n,), or a data frame
+    y : array of (n,)
+    f0 : array of (n,), optional
+        The true function at each row. Without it there is no `rho2`.
+    groups : array of (n,), optional
+        Clusters, for any method whose `fit` takes `groups`.
+    """
+
+    x: Any
+    y: Any
+    f0: Any = None
+    groups: Any = None
+
+    def __post_init__(self) -> None:
+        x = self.x if hasattr(self.x, "columns") else np.asarray(self.x)
+        if len(x.shape) not in (1, 2):
+            raise MisuseError(f"a sample's x must have shape (n,) or (n, d), not {x.shape}")
+        columns = {
+            name: _column(f"a sample's {name}", values, len(x))
+            for name in ("y", "f0", "groups")
+            if (values := getattr(self, name)) is not None or name == "y"
+        }
+        checks.settle(self, x=x if len(x.shape) == 2 else x[:, None], **columns)
+
+
+@dataclass(frozen=True)
+class Design:
+    """Samples of y = target(x) + noise, or of y ~ Bernoulli(target(x)).
+
+    Parameters
+    ----------
+    target : function
+        From x of (n, d) to the true values, (n,).
+    noise : float, SciPy distribution, or function
+        A normal's standard deviation, a distribution, or `f(rng, x)` that returns a draw per row.
+    covariates : int or function
+        The dimension of a uniform x on [0, 1]^d, or `f(rng, n)` that returns x.
+    fixed_covariates : bool
+        Whether all replications of a size share one x.
+    response : {"continuous", "bernoulli"}
+        For "bernoulli", the target is the probability that y is 1, and there is no noise.
+    truth : {name: value}, optional
+        True values of statistics, or of features' estimates, for bias and coverage.
+    """
+
+    target: Callable[[Any], ArrayLike]
+    noise: Any = 1.0
+    covariates: int | Callable[[Generator, int], Any] = 1
+    fixed_covariates: bool = False
+    response: str = "continuous"
+    truth: Mapping[Any, float] | None = None
+
+    def __post_init__(self) -> None:
+        if not callable(self.target):
+            checks.refuse("target", "a function of x", self.target)
+        if not (
+            callable(self.noise) or hasattr(self.noise, "rvs") or hasattr(self.noise, "sample")
+        ):
+            checks.settle(self, noise=checks.real("noise", self.noise, 0))
+        if not callable(self.covariates):
+            checks.settle(self, covariates=checks.integer("covariates", self.covariates))
+        checks.flag("fixed_covariates", self.fixed_covariates)
+        checks.choice("response", self.response, ["continuous", "bernoulli"])
+        checks.settle(self, truth=self.truth and true_values(self.truth))
+
+    def __call__(self, rng: Generator, n: int, covariate_rng: Generator | None = None) -> Sample:
+        """A sample of n rows. Its x is from `covariate_rng`, if that is given."""
+        x, f0 = self.points(covariate_rng or rng, n)
+        if self.response == "continuous":
+            return Sample(x, f0 + _column("the noise", self._noise(rng, x), n), f0)
+        if f0.min() < 0 or f0.max() > 1:
+            raise MisuseError("the target of a Bernoulli response must be a probability")
+        return Sample(x, (rng.random(n) < f0).astype(int), f0)
+
+    def points(self, rng: Generator, n: int) -> tuple[Any, NDArray[np.float64]]:
+        """x, and the target there."""
+        x = (
+            self.covariates(rng, n)
+            if callable(self.covariates)
+            else rng.random((n, self.covariates))
+        )
+        if np.ndim(x) not in (1, 2) or len(x) != n:
+            raise MisuseError(f"the covariates must have shape ({n}, d), not {np.shape(x)}")
+        x = x if hasattr(x, "columns") else np.reshape(x, (n, -1))
+        return x, _column("the target", self.target(x), n).astype(float, copy=False)
+
+    def _noise(self, rng: Generator, x: Any) -> Any:
+        if isinstance(self.noise, float):
+            return rng.normal(0, self.noise, len(x))
+        if hasattr(self.noise, "rvs"):
+            return self.noise.rvs(size=len(x), random_state=rng)
+        return self.noise(rng, x) if callable(self.noise) else self.noise.sample(len(x), rng=rng)
+
+
+AnyDesign = Callable[[Generator, int], Sample]
+
+
+def true_values(truth: Any) -> dict[str, float]:
+    if not isinstance(truth, Mapping):
+        checks.refuse("truth", "a dict from names to true values", truth)
+    return {str(name): checks.real(f"truth[{name!r}]", value) for name, value in truth.items()}
+
+
+def _column(name: str, values: ArrayLike, n: int) -> NDArray[Any]:
+    array = np.asarray(values)
+    if array.shape not in ((n,), (n, 1)):
+        raise MisuseError(
+            f"{name} must have one value for each of {n} rows, not shape {array.shape}"
+        )
+    return array.reshape(n)

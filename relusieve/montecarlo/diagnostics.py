@@ -1,0 +1,60 @@
+"""What a study says about the theorems: the rate of convergence, and normality."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from relusieve.montecarlo.summaries import Figures, Values
+
+FEWEST_FOR_NORMALITY = 20  # below this, D'Agostino and Pearson's test of kurtosis is not valid
+_TESTS = ("ks", "sw", "ap", "lilliefors", "unstandardized_ks")
+
+
+def normality(values: Values, sigma: float) -> Figures:
+    from statsmodels.stats.diagnostic import lilliefors  # it takes half a second to import
+
+    found: dict[str, Any] = dict.fromkeys(_TESTS, (np.nan, np.nan))
+    sd = values.std(ddof=1) if len(values) > 1 else np.nan
+    if len(values) >= FEWEST_FOR_NORMALITY and sd > 0:
+        standardized = (values - values.mean()) / sd
+        found["ks"] = stats.kstest(standardized, "norm")[:2]
+        if len(values) <= 5000:  # SciPy's limit for its p-value
+            found["sw"] = stats.shapiro(standardized)[:2]
+        found["ap"] = stats.normaltest(standardized)[:2]
+        found["lilliefors"] = lilliefors(standardized)
+        if sigma > 0:
+            found["unstandardized_ks"] = stats.kstest(values / sigma, "norm")[:2]
+    figures = {"mean": values.mean() if len(values) else np.nan, "sd": sd, "sigma": sigma}
+    for name, (statistic, p_value) in found.items():
+        figures |= {name: statistic, f"{name}_p": p_value}
+    return figures
+
+
+def convergence(rows: pd.DataFrame, statistic: str, level: float) -> Figures:
+    """The least-squares slope of the log of one method's mean statistic on log n."""
+    cells = rows.groupby("n")[statistic].agg(["mean", "sem", "count"])
+    figures = dict.fromkeys(["slope", "std_error", "ci_low", "ci_high", "theorem_slope"], np.nan)
+    if len(cells) < 2 or not (cells["mean"] > 0).all():
+        return figures
+    centred = np.log(cells.index.to_numpy(float))
+    centred -= centred.mean()
+    contrast = centred / (centred @ centred)
+    slope = contrast @ np.log(cells["mean"].to_numpy())
+    # Sizes are drawn independently, so their errors add.
+    error = np.sqrt(contrast**2 @ (cells["sem"] / cells["mean"]).to_numpy() ** 2)
+    reach = stats.t.isf(level / 2, cells["count"].min() - 1) * error
+    figures |= {
+        "slope": slope,
+        "std_error": error,
+        "ci_low": slope - reach,
+        "ci_high": slope + reach,
+    }
+    if statistic.endswith("rho2") and "log_c_star" in rows:
+        sizes = rows.groupby("n")[["log_c_star", "n_parameters"]].mean()
+        log_c = sizes["log_c_star"].to_numpy()
+        if np.isinf(log_c).any():  # under a fixed bound that is too large to bind, C* grows as W
+            log_c = np.log(sizes["n_parameters"].to_numpy())
+        figures["theorem_slope"] = 2 / 3 * (contrast @ log_c - 1)
+    return figures

@@ -1,0 +1,115 @@
+"""Plots. Each draws on the matplotlib axes that it is given, or on new ones, and returns them."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from relusieve.montecarlo.design import Sample
+from relusieve.montecarlo.scoring import fitted_values
+from relusieve.montecarlo.study import Study
+from relusieve.training import Networks
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+__all__ = ["convergence", "fits", "loss", "qq"]
+
+_MOST_POINTS, _MOST_CURVES = 2000, 50
+
+
+def fits(sample: Sample, fitted: Mapping[str, Any] | Any, ax: "Axes | None" = None) -> "Axes":
+    """Fitted methods against the truth: along x if there is one input, and otherwise along f0."""
+    ax, x = _axes(ax), np.asarray(sample.x)
+    if x.shape[1] > 1 and sample.f0 is None:
+        raise ValueError("a plot of fits with several inputs needs the sample's f0")
+    along, curve = (x[:, 0], True) if x.shape[1] == 1 else (sample.f0, False)
+    shown = along.argsort()[:: -(-len(x) // _MOST_POINTS)]
+    if curve:
+        ax.scatter(along[shown], sample.y[shown], s=3, color="0.8", linewidths=0)
+    lines = {}
+    if sample.f0 is not None:
+        (lines["truth"],) = ax.plot(along[shown], sample.f0[shown], "k--", linewidth=1, zorder=3)
+    for label, model in (fitted if isinstance(fitted, Mapping) else {"fit": fitted}).items():
+        values = fitted_values(model, sample.x)[shown]
+        (lines[label],) = ax.plot(along[shown], values, "-" if curve else ".", markersize=3)
+    ax.set(xlabel="x" if curve else "f0", ylabel="y" if curve else "fitted")
+    return _legend(ax, lines)
+
+
+def convergence(study: Study, statistic: str = "rho2", ax: "Axes | None" = None) -> "Axes":
+    """Each method's median against n on log scales, in a band from its 5% to its 95% quantile."""
+    ax, lines = _axes(ax), {}
+    summary = study.summary(statistic).reset_index()
+    for method, cells in summary.groupby("method", sort=False):
+        (line,) = ax.loglog(cells["n"], cells["median"], "o-")
+        ax.fill_between(
+            cells["n"], cells["q05"], cells["q95"], color=line.get_color(), alpha=0.15, linewidth=0
+        )
+        lines[str(method)] = line
+    sizes = summary["n"].unique()
+    ax.set_xticks(sizes, [f"{n:,}" for n in sizes])
+    ax.set_xticks([], minor=True)
+    ax.set_xlabel("n")
+    ax.set_ylabel(statistic, parse_math=False)
+    return _legend(ax, lines)
+
+
+def qq(
+    study: Study,
+    method: str | None = None,
+    n: int | None = None,
+    statistic: str = "centered_sum",
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """The standardised statistic against normal quantiles, for the cells that match."""
+    rows = study.results.dropna(subset=statistic)
+    rows = rows[((method is None) | (rows["method"] == method)) & ((n is None) | (rows["n"] == n))]
+    if rows.empty:
+        raise ValueError(f"the study has no {statistic} for method={method!r} and n={n!r}")
+    ax, lines = _axes(ax), {}
+    for (name, size), values in rows.groupby(["method", "n"], sort=False)[statistic]:
+        quantiles, ordered = stats.probplot((values - values.mean()) / values.std(), fit=False)
+        (lines[f"{name}, n = {size:,}"],) = ax.plot(quantiles, ordered, ".", markersize=4)
+    ax.axline((0, 0), slope=1, color="k", linestyle="--", linewidth=1)
+    ax.set_xlabel("normal quantile")
+    ax.set_ylabel(f"standardised {statistic}", parse_math=False)
+    return _legend(ax, lines)
+
+
+def loss(networks: Networks, ax: "Axes | None" = None) -> "Axes":
+    """The loss by epoch: the median over the networks, and faintly the first fifty of them."""
+    ax, lines = _axes(ax), {}
+    epochs = np.arange(1, networks.loss.shape[1] + 1)
+    for label, losses in (("training", networks.loss), ("validation", networks.validation_loss)):
+        if losses is not None:
+            median = pd.DataFrame(losses).median()
+            (lines[label],) = ax.semilogy(epochs, median, zorder=3)
+            ax.semilogy(
+                epochs,
+                losses[:_MOST_CURVES].T,
+                color=lines[label].get_color(),
+                alpha=0.1,
+                linewidth=0.7,
+            )
+    ax.set(xlabel="epoch", ylabel="loss")
+    return _legend(ax, lines)
+
+
+def _axes(ax: "Axes | None") -> "Axes":
+    if ax is not None:
+        return ax
+    import matplotlib.pyplot as plt
+
+    return plt.subplots(layout="constrained")[1]
+
+
+def _legend(ax: "Axes", lines: Mapping[str, Any]) -> "Axes":
+    """Labels stay as they are, dollar signs and leading underscores too."""
+    for text, label in zip(
+        ax.legend(lines.values(), ["."] * len(lines), frameon=False).get_texts(), lines, strict=True
+    ):
+        text.set(text=label, parse_math=False)
+    return ax

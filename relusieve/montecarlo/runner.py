@@ -1,0 +1,184 @@
+"""`simulate`."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, nullcontext
+from threading import Event
+from typing import Any
+
+import cloudpickle
+
+from relusieve import checks
+from relusieve.estimators import SieveEstimator
+from relusieve.montecarlo.batches import Cell, next_cell, share_done
+from relusieve.montecarlo.checkpoint import Checkpoint
+from relusieve.montecarlo.design import AnyDesign, true_values
+from relusieve.montecarlo.identity import reconcile
+from relusieve.montecarlo.replication import Experiment, Outcome, run
+from relusieve.montecarlo.scoring import Row, Statistics
+from relusieve.montecarlo.study import Study
+from relusieve.progress import progress_bar
+from relusieve.training import count_workers, device_capacity, interrupt_on
+
+Submit = Callable[[str, int, list[int]], Future[Outcome]]
+
+
+def simulate(
+    design: AnyDesign,
+    methods: Mapping[str, Any] | Any,
+    n: Any,
+    replications: int = 200,
+    seed: int = 0,
+    checkpoint: str | os.PathLike[str] | None = None,
+    executor: Executor | None = None,
+    n_jobs: int | None = -1,
+    *,
+    statistics: Statistics | None = None,
+    truth: Mapping[Any, float] | None = None,
+    batch_size: int | None = None,
+    progress: bool | Callable[[float], object] = True,
+) -> Study:
+    """Fit every method to the same samples, many times over at each size.
+
+    A replication's numbers depend only on the seed, n and its index.
+
+    Parameters
+    ----------
+    design : Design, or any function `f(rng, n)` that returns a Sample
+    methods : {label: method}, or one method
+        Anything with scikit-learn's `fit`. Each is cloned, and every `random_state` in it is set.
+    n : int, or a list of them
+    replications, seed : int
+    checkpoint : path, optional
+        A file that keeps finished work. The same call resumes from it, and a larger one extends it.
+    executor : concurrent.futures.Executor, optional
+        Where to run, such as a process pool or Dask's. By default, this process's threads.
+    n_jobs : int
+        Threads here, or the sieve estimators' threads in each of the executor's workers.
+    statistics : function, optional
+        From `(sample, fitted)` to a dict of numbers, which become columns of the results.
+    truth : {name: value}, optional
+        As in `Design`, for a design that is a function.
+    batch_size : int, optional
+        The fewest replications that a worker gets at once. By default, enough to fill this
+        machine's GPU if it has one.
+    progress : bool or function
+        True shows a bar on a terminal. A function is called with the share of the work done.
+
+    Returns
+    -------
+    Study
+    """
+    experiments = _experiments(design, methods, statistics, checks.integer("seed", seed, 0))
+    sizes = sorted({checks.integer("n", each) for each in (n if checks.is_sequence(n) else [n])})
+    if not sizes:
+        checks.refuse("n", "one or more sample sizes", n)
+    checks.integer("replications", replications, high=10**8)
+    known = true_values(getattr(design, "truth", None) or {}) | true_values(truth or {})
+    least = {name: _least_batch(each.method, batch_size) for name, each in experiments.items()}
+    progress = progress if callable(progress) else checks.flag("progress", progress)
+    workers = count_workers(n_jobs)
+    threads = min(workers, len(sizes) * len(experiments) * replications)
+
+    with (
+        Checkpoint(checkpoint) as store,
+        _submitter(experiments, executor, n_jobs, threads) as submit,
+    ):
+        reconcile(
+            store,
+            experiments,
+            sizes,
+            known,
+            lambda name, n, i: submit(name, n, [i]).result().rows[i],
+        )
+        cells = [
+            Cell(
+                name,
+                size,
+                deque(sorted(set(range(replications)) - store.finished(name, size))),
+                least[name],
+            )
+            for size in sizes
+            for name in experiments
+        ]
+        with progress_bar("simulating") if progress is True else nullcontext(progress) as show:
+            _complete(
+                [cell for cell in cells if cell.total], submit, store, threads, bool(executor), show
+            )
+        return Study.from_checkpoint(store, list(experiments), sizes, replications)
+
+
+def _experiments(design: Any, methods: Any, statistics: Any, seed: int) -> dict[str, Experiment]:
+    if not callable(design):
+        checks.refuse("design", "a Design, or a function f(rng, n) that returns a Sample", design)
+    if statistics is not None and not callable(statistics):
+        checks.refuse("statistics", "a function of (sample, fitted)", statistics)
+    named = methods if isinstance(methods, Mapping) else {type(methods).__name__: methods}
+    if not named:
+        checks.refuse("methods", "one or more methods", methods)
+    for name, method in named.items():
+        if not isinstance(name, str):
+            checks.refuse("each label in methods", "text", name)
+        if isinstance(method, type) or not hasattr(method, "fit"):
+            checks.refuse(f"methods[{name!r}]", "an object with a fit method", method)
+    return {name: Experiment(design, method, statistics, seed) for name, method in named.items()}
+
+
+def _least_batch(method: Any, batch_size: int | None) -> int:
+    if batch_size is not None:
+        return checks.integer("batch_size", batch_size)
+    return device_capacity(method.device) if isinstance(method, SieveEstimator) else 1
+
+
+@contextmanager
+def _submitter(
+    experiments: dict[str, Experiment], executor: Executor | None, n_jobs: int | None, threads: int
+) -> Iterator[Submit]:
+    if executor is not None:
+        packed = {name: cloudpickle.dumps(each) for name, each in experiments.items()}
+        yield lambda name, n, batch: executor.submit(run, packed[name], n, batch, n_jobs)
+        return
+    # While one thread is in a kernel, on either device, the others draw samples and score fits.
+    stopped, each = Event(), -(-count_workers(n_jobs) // threads)
+    pool = ThreadPoolExecutor(threads, "relusieve-study", interrupt_on, (stopped,))
+    try:
+        yield lambda name, n, batch: pool.submit(run, experiments[name], n, batch, each)
+    finally:
+        stopped.set()
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _complete(
+    cells: list[Cell], submit: Submit, store: Checkpoint, threads: int, elastic: bool, show: Any
+) -> None:
+    """Keeps a window of batches out. An executor's size is unknown, so its window widens for as
+    long as batches start without waiting."""
+    window = threads + 1
+    out: dict[Future[Outcome], tuple[Cell, float]] = {}
+    try:
+        while True:
+            while len(out) < window and (cell := next_cell(cells)):
+                out[submit(cell.method, cell.n, cell.take(window))] = cell, time.perf_counter()
+            if not out:
+                return
+            ready, _ = wait(out, 0.2, FIRST_COMPLETED)
+            finished: dict[tuple[str, int, int], list[Row]] = {}
+            for future in (each for each in ready if each.exception() is None):
+                (cell, sent), outcome = out.pop(future), future.result()
+                cell.done, cell.seconds = (
+                    cell.done + len(outcome.rows),
+                    cell.seconds + outcome.seconds,
+                )
+                window += elastic and time.perf_counter() - sent < 1.5 * outcome.seconds + 0.02
+                finished |= {(cell.method, cell.n, i): rows for i, rows in outcome.rows.items()}
+            store.add(finished)
+            for future in ready & out.keys():
+                future.result()  # raises, now that the others' work is safe
+            if show:
+                show(share_done(cells))
+    finally:
+        for future in out:
+            future.cancel()

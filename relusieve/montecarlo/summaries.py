@@ -1,0 +1,95 @@
+"""Summaries over replications, each with its Monte Carlo standard error (MCSE).
+
+The measures of performance are those of Morris, White and Crowther (2019).
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import stats
+
+Values = NDArray[np.float64]
+Figures = dict[str, float]
+
+
+def describe(values: Values) -> Figures:
+    """The mean, the median, and the spread as a standard deviation and two quantiles."""
+    figures = _mean("mean", values) | _quantile("median", values, 0.5) | _deviation("sd", values)
+    return figures | _quantile("q05", values, 0.05) | _quantile("q95", values, 0.95)
+
+
+def performance(rows: pd.DataFrame, name: str, truth: float | None, level: float) -> Figures:
+    """How the estimate in column `name` did, with whichever of its companions are in `rows`.
+
+    Intervals and tests that are not given are the normal ones of its standard error.
+    """
+    prefix = "" if name == "estimate" else f"{name}_"
+    rows = rows[rows[name].notna()]
+
+    def column(suffix: str) -> Values | None:
+        values = rows.get(prefix + suffix)
+        return None if values is None or values.isna().all() else values.to_numpy(float)
+
+    estimates = rows[name].to_numpy(float)
+    figures: Figures = {}
+    errors, low, high, p_values = map(column, ("std_error", "ci_low", "ci_high", "p_value"))
+    if errors is not None and (low is None or high is None):
+        reach = stats.norm.isf(level / 2) * errors
+        low, high = estimates - reach, estimates + reach
+    if errors is not None and p_values is None:
+        p_values = 2 * stats.norm.sf(np.abs(estimates / errors))
+    if truth is not None:
+        figures |= {"truth": truth} | _mean("bias", estimates - truth)
+        figures |= _deviation("empirical_se", estimates) | _root_mean_square(
+            "rmse", estimates - truth
+        )
+        if errors is not None:
+            figures |= _root_mean_square("model_se", errors)
+        if low is not None and high is not None:
+            figures |= _share("coverage", (low <= truth) & (truth <= high))
+    return figures | ({} if p_values is None else rejection(p_values, level))
+
+
+def rejection(p_values: Values, level: float) -> Figures:
+    return _share("rejection_rate", p_values < level)
+
+
+def _with_error(name: str, value: Any, error: Any) -> Figures:
+    return {name: float(value), f"{name}_mcse": float(error)}
+
+
+def _mean(name: str, values: Values) -> Figures:
+    error = values.std(ddof=1) / np.sqrt(len(values)) if len(values) > 1 else np.nan
+    return _with_error(name, values.mean() if len(values) else np.nan, error)
+
+
+def _share(name: str, hits: NDArray[np.bool_]) -> Figures:
+    return _with_error(name, hits.mean(), np.sqrt(hits.mean() * (1 - hits.mean()) / len(hits)))
+
+
+def _root_mean_square(name: str, values: Values) -> Figures:
+    square, error = _mean(name, values**2).values()
+    return _with_error(name, np.sqrt(square), error / (2 * np.sqrt(square)) if square else 0.0)
+
+
+def _deviation(name: str, values: Values) -> Figures:
+    """Its error comes from the fourth moment, since errors of fit are far from normal."""
+    if len(values) < 2:
+        return _with_error(name, np.nan, np.nan)
+    return _root_mean_square(
+        name, (values - values.mean()) * np.sqrt(len(values) / (len(values) - 1))
+    )
+
+
+def _quantile(name: str, values: Values, level: float) -> Figures:
+    """Its error is that of the bootstrap, worked out exactly (Maritz and Jarrett)."""
+    if (count := len(values)) < 2:
+        return _with_error(name, values[0] if count else np.nan, np.nan)
+    rank = level * (count - 1) + 1
+    chances = np.diff(stats.beta.cdf(np.arange(count + 1) / count, rank, count + 1 - rank))
+    ordered = np.sort(values)
+    return _with_error(
+        name, np.quantile(values, level), np.sqrt(chances @ (ordered - chances @ ordered) ** 2)
+    )

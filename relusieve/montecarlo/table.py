@@ -1,0 +1,42 @@
+"""A DataFrame whose exports keep users' labels as text."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " "}
+    | {"[": "{[}", "*": "{*}"}  # at the start of a row, the line break before would take them
+)
+
+
+class Table(pd.DataFrame):
+    """A DataFrame. `to_latex` escapes its text, and `to_csv` disarms spreadsheet formulas."""
+
+    @property
+    def _constructor(self) -> type["Table"]:
+        return Table
+
+    def to_latex(self, *arguments: Any, escape: bool = True, **options: Any) -> Any:  # type: ignore[override]
+        """As pandas', with four significant digits unless `float_format` says otherwise."""
+        frame = self._with_text(lambda text: text.translate(_LATEX) if escape else text)
+        defaults: dict[str, Any] = {"float_format": "{:.4g}".format, "na_rep": ""}
+        return frame.to_latex(*arguments, escape=False, **defaults | options)
+
+    def to_csv(self, *arguments: Any, **options: Any) -> Any:
+        """As pandas', with an apostrophe before any text that a spreadsheet would run."""
+        frame = self._with_text(lambda text: "'" * text.startswith(tuple("=+-@\t\r")) + text)
+        return frame.to_csv(*arguments, **options)
+
+    def _with_text(self, change: Callable[[str], str]) -> pd.DataFrame:
+        def changed(value: Any) -> Any:
+            return change(value) if isinstance(value, str) else value
+
+        frame = pd.DataFrame(self).rename(index=changed, columns=changed)
+        frame = frame.rename_axis(index=changed, columns=changed)
+        return pd.DataFrame(
+            frame.apply(lambda c: c if pd.api.types.is_numeric_dtype(c) else c.map(changed))
+        )

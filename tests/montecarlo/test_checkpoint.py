@@ -1,0 +1,242 @@
+import multiprocessing
+import os
+import resource
+import signal
+import sqlite3
+import time
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+import relusieve as rs
+from tests.support.studies import DESIGN, METHODS, NETWORK, assert_same, simulate
+
+KEPT = Path(__file__).parents[1] / "data" / "study-v1.sqlite"
+forks = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "study #1?.sqlite"
+
+
+def in_a_child(work):
+    child = multiprocessing.get_context("fork").Process(target=work)
+    child.start()
+    return child
+
+
+def test_more_of_anything_extends_it_and_repeats_nothing(path):
+    calls = []
+
+    def counted(sample, fitted):
+        calls.append(1)
+        return {"first": sample.y[0]}
+
+    simulate(
+        methods={"line": METHODS["line"]}, n=40, replications=4, checkpoint=path, statistics=counted
+    )
+    calls.clear()
+    whole = simulate(checkpoint=path, statistics=counted).results
+    assert len(calls) == 36 - 4 + 1  # one stored replication is computed again, as a check
+    assert_same(whole, simulate(statistics=counted).results)
+    assert_same(
+        rs.Study.load(path).results.sort_values("method", kind="stable"),
+        whole.sort_values("method", kind="stable"),
+    )
+    assert len(simulate(n=90, replications=2, checkpoint=path, statistics=counted).results) == 6
+    assert list(path.parent.iterdir()) == [path]
+
+
+@forks
+def test_killed_at_twenty_moments_it_ends_the_same(path):
+    def slowly(sample, fitted):
+        time.sleep(0.004)
+        return {}
+
+    study = {
+        "methods": METHODS | {"network": clone(NETWORK).set_params(device="cpu")},
+        "replications": 300,
+    }
+    stored = [0]
+    for delay in np.random.default_rng(0).uniform(0, 0.5, 20):
+        child = in_a_child(lambda: simulate(**study, checkpoint=path, statistics=slowly))
+        child.join(delay)
+        child.kill()
+        child.join()
+        assert child.exitcode in (0, -signal.SIGKILL)
+        stored.append(
+            len(rs.Study.load(path).results) if path.exists() and path.stat().st_size else 0
+        )
+    assert stored == sorted(stored)
+    assert len(set(stored)) > 3
+    assert_same(
+        simulate(**study, checkpoint=path, statistics=slowly).results, simulate(**study).results
+    )
+
+
+@forks
+def test_a_full_disk_keeps_what_was_finished(path):
+    study = {"methods": {"line": METHODS["line"]}, "replications": 300}
+
+    def until_full():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))
+        with pytest.raises(OSError, match="What it holds is kept"):
+            simulate(**study, checkpoint=path)
+
+    (child := in_a_child(until_full)).join()
+    assert child.exitcode == 0
+    assert 0 < len(rs.Study.load(path).results) < 600
+    assert_same(simulate(**study, checkpoint=path).results, simulate(**study).results)
+
+
+@pytest.mark.filterwarnings("ignore")  # Dask reports the death in many ways
+def test_a_dask_cluster_loses_a_worker_and_ends_the_same(path):
+    distributed = pytest.importorskip("distributed")
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "dashboard_address": None,
+        "host": "127.0.0.1",
+    }
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+        victims = list(client.run(os.getpid).values())[:1]
+
+        def kill_one_midway(share):
+            if 0.2 < share < 1 and victims:
+                os.kill(victims.pop(), signal.SIGKILL)
+
+        study = simulate(
+            replications=150,
+            executor=client.get_executor(),
+            checkpoint=path,
+            progress=kill_one_midway,
+        )
+    assert not victims
+    assert_same(study.results, simulate(replications=150).results)
+
+
+def bent(power):
+    return {"line": make_pipeline(FunctionTransformer(lambda x: x**power), LinearRegression())}
+
+
+BEFORE = {
+    "methods": bent(2) | {"network": NETWORK},
+    "statistics": lambda sample, fitted: {"y": sample.y[0]},
+}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"seed": 1}, "seed differs: it was 0, and is now 1"),
+        (
+            {"design": replace(DESIGN, noise=0.8)},
+            "design differs in noise: it was 0.7, and is now 0.8",
+        ),
+        (
+            {"design": replace(DESIGN, target=lambda x: np.sin(7 * x))},
+            "first sample at n = 40 differs",
+        ),
+        ({"design": replace(DESIGN, target=np.sin), "n": 7}, "first sample at n = 40 differs"),
+        (
+            {"methods": {"network": clone(NETWORK).set_params(optimizer=rs.Nadam(0.02, epochs=9))}},
+            "optimizer.epochs",
+        ),
+        ({"methods": {"line": Ridge()}}, "method line differs in type"),
+        ({"methods": bent(3)}, "replication 0 of 'line' at n = 40 now comes out differently"),
+        ({"statistics": lambda sample, fitted: {"y": sample.y[1]}}, "differently in y"),
+        (
+            {"statistics": lambda sample, fitted: {"y": sample.y[0], "z": 1}},
+            "in z: it was 'absent'",
+        ),
+        ({"statistics": None}, "statistics differs"),
+        ({"truth": {"y": 1}}, "truth differs"),
+    ],
+)
+def test_a_changed_study_is_refused_with_what_differs(change, message, path):
+    simulate(**BEFORE, replications=2, checkpoint=path)
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match=message):
+        simulate(**BEFORE | change, checkpoint=path)
+    assert path.read_bytes() == before
+
+
+def test_the_same_behaviour_in_other_code_resumes(path):
+    simulate(replications=2, checkpoint=path)
+    rewritten = rs.Design(lambda points: np.sin(points * 6).ravel(), noise=0.7)
+    methods = METHODS | {"network": clone(NETWORK).set_params(n_jobs=1, random_state=5)}
+    assert_same(
+        simulate(design=rewritten, methods=methods, checkpoint=path).results, simulate().results
+    )
+
+
+def test_a_study_that_never_worked_may_be_mended(path):
+    with pytest.warns(rs.StudyWarning):
+        simulate(statistics=lambda sample, fitted: fitted.typo, checkpoint=path)
+    assert_same(simulate(checkpoint=path).results, simulate().results)
+
+
+def test_a_study_that_mixes_releases_says_so(path, monkeypatch):
+    simulate(replications=2, checkpoint=path)
+    monkeypatch.setattr(rs, "__version__", "99.0")
+    with pytest.warns(rs.StudyWarning, match=r"mix releases or back ends: .*99\.0 on cpu"):
+        assert "mix releases" in repr(simulate(checkpoint=path))
+
+
+def test_a_file_of_format_1_opens(path):
+    path.write_bytes(KEPT.read_bytes())
+    study = rs.Study.load(path)
+    assert study.truth == {"level": 2.0}
+    assert study.results[["method", "n", "replication"]].to_numpy().tolist() == [
+        ["mean", 4, 0],
+        ["mean", 4, 1],
+    ]
+    assert study.results[["rho2", "level"]].to_numpy().tolist() == [[0, 2]] * 2
+
+
+def foreign_database(path):
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript("PRAGMA journal_mode = WAL; CREATE TABLE results (x)")
+
+
+def newer(path):
+    path.write_bytes(KEPT.read_bytes())
+    with closing(sqlite3.connect(path)) as database:
+        database.execute("PRAGMA user_version = 2")
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda path: path.write_text("my thesis"), "not a relusieve checkpoint"),
+        (foreign_database, "not a relusieve checkpoint"),
+        (newer, "format version 2.*upgrade"),
+        (lambda path: path.write_bytes(KEPT.read_bytes()[:9000]), "damaged"),
+        (
+            lambda path: path.write_bytes(KEPT.read_bytes().replace(b'"q_n": 0', b'"q_n": 1')),
+            "damaged",
+        ),
+    ],
+)
+def test_a_foreign_or_damaged_file_is_refused_and_untouched(make, message, path):
+    make(path)
+    before = path.read_bytes()
+    for use in (lambda: simulate(checkpoint=path), lambda: rs.Study.load(path)):
+        with pytest.raises(ValueError, match=message):
+            use()
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_loading_creates_nothing(path):
+    with pytest.raises(FileNotFoundError):
+        rs.Study.load(path)
+    assert not path.exists()
