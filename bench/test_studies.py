@@ -37,9 +37,10 @@ def test_overhead(table, n, replications, contender, device, timed, all_cores):
 STUDY = """
 import re, sys, tempfile, relusieve as rs
 
-method = rs.SieveRegressor(sieve=rs.Sieve((8,)), optimizer=rs.Nadam(epochs=1), n_networks=1, standardize=False)
+design = rs.Design(lambda x: x)
+method = rs.SieveRegressor(sieve=rs.Sieve((8,)), optimizer=rs.Nadam(epochs=1), n_networks=1)
 with tempfile.TemporaryDirectory() as folder:
-    study = rs.simulate(rs.Design(lambda x: x), method, 500, int(sys.argv[1]), checkpoint=folder + "/file")
+    study = rs.simulate(design, method, 500, int(sys.argv[1]), checkpoint=folder + "/file")
 peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 print(peak / 1024, study.results.memory_usage(deep=True).sum() / 2**20)
 """
@@ -51,6 +52,7 @@ def test_memory_is_flat_apart_from_the_results(all_cores):
         for count in (10_000, 100_000)
     )
     print(
-        f"\n10,000 replications peak at {small:.0f} MiB; 100,000 at {large:.0f}, with {results:.0f} of results"
+        f"\nMiB at 10,000 replications: {small:.0f}; at 100,000: {large:.0f}"
+f", results {results:.0f}"
     )
     assert large - small < 2 * results

@@ -11,7 +11,9 @@ from relusieve.training import memory, threads
 from relusieve.training.arrays import Floats
 from relusieve.training.job import Job, Pace
 
-_TASK_COST = 50_000_000  # a millisecond or so: far above a call's overhead, and no long tail
+# A task is worth a thread's waking, and a call is worth the wait for the GIL. Both are far below
+# what a person would notice.
+_TASK_COST, _CALL_COST = 50_000_000, 500_000_000
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Cpu:
         blueprint = self._plan(job)
         bound = _kernels.Training(blueprint, job.networks, job.fields)
         progress = job.writes["progress"]
-        slices = _TASK_COST // job.cost(blueprint.slice)
+        slices = _CALL_COST // job.cost(blueprint.slice)
 
         def task(first: int, last: int) -> Iterator[None]:
             state, pace = _state(blueprint), Pace(slices)
@@ -38,7 +40,8 @@ class Cpu:
                 yield
 
         rows = int(job.reads["training_count"].max()) * job.settings["epochs"]
-        spans = threads.spans(job.networks, slices // (rows // blueprint.slice + 4))
+        in_a_call = slices // (rows // blueprint.slice + 4)
+        spans = threads.spans(job.networks, self._share(job.networks, in_a_call))
         threads.run([task(*span) for span in spans], self.workers, tick)
 
     def evaluate(self, job: Job) -> None:
@@ -55,6 +58,11 @@ class Cpu:
         networks = threads.spans(job.networks, 2 * _TASK_COST // (row_cost * (n + 100)))
         rows = threads.spans(n, most_rows)
         threads.run([task(a, b) for a in networks for b in rows], self.workers)
+
+    def _share(self, total: int, in_a_call: int) -> int:
+        """How much of the total a task takes: less than a call's worth, if that evens the load."""
+        even = total if self.workers == 1 else total // (8 * self.workers)
+        return min(in_a_call, max(even, in_a_call * _TASK_COST // _CALL_COST))
 
     def _plan(self, job: Job) -> _kernels.Blueprint:
         blueprint = _kernels.plan_cpu(job.shape)
