@@ -12,7 +12,10 @@ constexpr bool SLOW_ROOTS = true;  // so it pays to keep a metric that is needed
 INLINE bool leader() { return true; }
 INLINE void sync() {}
 INLINE bool sync_any(bool holds) { return holds; }
-INLINE void prefetch(const float* at) { __builtin_prefetch(at); }
+INLINE void prefetch(const float* at) {
+  __builtin_prefetch(at);
+  asm volatile("");  // or GCC deletes a loop that only prefetches
+}
 INLINE void clear(float* at, int count) { __builtin_memset(at, 0, sizeof(float) * count); }
 
 template <class Visit>

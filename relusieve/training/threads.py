@@ -1,7 +1,10 @@
 """Sharing work between threads. The kernels release the GIL; OpenMP would hang after fork."""
 
+import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from functools import cache
 from numbers import Integral
 from queue import Empty, SimpleQueue
 from threading import Event, local
@@ -30,7 +33,17 @@ def count_workers(n_jobs: int | None) -> int:
         return 1
     if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs == 0:
         checks.refuse("n_jobs", "a positive number of threads, or -1 for all cores", n_jobs)
-    return int(n_jobs) if n_jobs > 0 else max(1, int(joblib.cpu_count()) + 1 + int(n_jobs))
+    return int(n_jobs) if n_jobs > 0 else max(1, _cores() + 1 + int(n_jobs))
+
+
+def _cores() -> int:
+    return _cores_given(frozenset(os.sched_getaffinity(0)) if sys.platform == "linux" else None)
+
+
+@cache
+def _cores_given(affinity: frozenset[int] | None) -> int:
+    """joblib also reads the container's quota, which takes longer than a small prediction."""
+    return int(joblib.cpu_count())
 
 
 def spans(total: int, size: int) -> list[tuple[int, int]]:
