@@ -6,7 +6,7 @@ from statistics import geometric_mean
 
 import pytest
 
-from bench.workloads import DENSE, PAPER
+from bench.workloads import CORNERS, DENSE, PAPER
 
 ALL_CORES = os.sched_getaffinity(0)
 RESULTS = defaultdict(dict)  # group -> contender -> its best microseconds per unit of work
@@ -56,10 +56,10 @@ def timed(benchmark):
 @pytest.hookimpl(trylast=True)
 def pytest_terminal_summary(terminalreporter):
     write, groups = terminalreporter.write_line, dict(RESULTS)
-    if groups.keys() & map(str, PAPER + DENSE):
+    if groups.keys() & map(str, PAPER + DENSE + CORNERS):
         terminalreporter.section("microseconds per step of one network")
         write(f"{'':32}{'relusieve':>10}{'jax':>10}{'torch':>10}{'best peer / ours':>18}")
-    for workloads in (PAPER, DENSE):
+    for workloads in (PAPER, DENSE, CORNERS):
         ratios = []
         for name in (str(each) for each in workloads if str(each) in groups):
             times = groups.pop(name)

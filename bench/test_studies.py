@@ -52,7 +52,6 @@ def test_memory_is_flat_apart_from_the_results(all_cores):
         for count in (10_000, 100_000)
     )
     print(
-        f"\nMiB at 10,000 replications: {small:.0f}; at 100,000: {large:.0f}"
-f", results {results:.0f}"
+        f"\nMiB at 10,000 replications: {small:.0f}; at 100,000: {large:.0f}, results {results:.0f}"
     )
     assert large - small < 2 * results

@@ -1,11 +1,13 @@
 """Whole calls of `rs.train`, set-up included, beside the peers' compiled steps alone."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import relusieve as rs
 from bench import peers
-from bench.workloads import DENSE, PAPER
+from bench.workloads import CORNERS, DENSE, PAPER
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")  # the peers' own
 
@@ -23,7 +25,7 @@ def whole_call(workload, networks, device, bound=None, n_jobs=-1):
     ("contender", "networks"),
     [("relusieve", 4), *((peer, count) for peer in peers.TRAINERS for count in (1, 4, 32))],
 )
-@pytest.mark.parametrize("workload", PAPER + DENSE, ids=str)
+@pytest.mark.parametrize("workload", PAPER + DENSE + CORNERS, ids=str)
 def test_train(workload, contender, networks, device, timed):
     """On a CPU each peer counts at its best number of networks. On a GPU all train 200."""
     gpu = device == "cuda"
@@ -40,7 +42,8 @@ def test_train(workload, contender, networks, device, timed):
         assert (nets.loss[:, -1] < nets.loss[:, 0]).all()
         return
     pytest.importorskip(contender)
-    steps = 100 if networks > 4 else 400
+    cost = networks * workload.sieve().n_parameters(workload.inputs) * (workload.batch + 8)
+    steps = int(np.clip(3e9 // cost, 20, 400))
     x, y = workload.data(networks, PEER_ROWS)
     order = np.random.default_rng(1).integers(0, PEER_ROWS, (steps, workload.batch))
     run = peers.TRAINERS[contender](
@@ -71,8 +74,16 @@ BOUNDS = {
 
 
 @pytest.mark.parametrize("bound", BOUNDS)
-@pytest.mark.parametrize("workload", [PAPER[0], PAPER[3], DENSE[1]], ids=str)
+@pytest.mark.parametrize(
+    "workload",
+    [
+        replace(each, epochs=8, activation=kind)
+        for each in (PAPER[0], PAPER[3], PAPER[6])
+        for kind in ("relu", "elu")
+    ],
+    ids=str,
+)
 def test_bounds(workload, bound, device, timed):
-    networks = GPU_NETWORKS if device == "cuda" else 4
+    networks = GPU_NETWORKS if device == "cuda" else 8
     run = whole_call(workload, networks, device, BOUNDS[bound])
     timed(f"bounds, per step of {workload}", bound, run, networks * workload.steps)

@@ -53,6 +53,16 @@ PAPER = [
     Workload(1, 7, 150, 4, n=200_000, epochs=2),
     Workload(500, 2, 32, 1, n=2_000, epochs=50, learning_rate=1e-4, epsilon=1.0),
 ]
+# The corners of real use, on which nothing was tuned.
+CORNERS = [
+    Workload(1, 1, 8, 1, n=100, epochs=1000),
+    Workload(2, 2, 6, 1024, n=1_000_000, epochs=4),
+    Workload(500, 1, 12, 256, n=30_000, epochs=8),
+    Workload(500, 2, 64, 1024, n=20_000, epochs=8),
+    Workload(40, 2, 300, 512, n=10_000, epochs=4, activation="tanh"),
+    Workload(60, 3, 400, 2, n=1_000, epochs=2),
+    Workload(5, 12, 10, 10, n=300, epochs=300, activation="elu"),
+]
 DENSE = [
     Workload(1, 1, 53, 32, n=20_000, epochs=32, activation="sigmoid"),
     Workload(7, 3, 45, 16, n=5_000, epochs=32, activation="elu"),

@@ -128,29 +128,32 @@ INLINE void update_layer(const Network& net, int l, int rows, const Sink& sink) 
 }
 
 // With few rows, one sweep over the weights does both: the multiply-adds of the backward product
-// hide behind the update's square root and division.
-template <int ROWS, bool PROPAGATES, class Sink>
-__attribute__((noinline)) void sweep_layer(const Network& net, int l, const Sink sink) {
+// hide behind the update's square root and division. It goes a panel of units at a time, whose
+// deltas stay in registers.
+template <int ROWS, int PACKS, bool PROPAGATES, class Sink>
+__attribute__((noinline)) void sweep_panel(const Network& net, int l, Index slot, const Sink sink) {
   const Layer layer = net.layer(l);
-  const Index inputs = net.awake_inputs(l), units = net.awake(l);
-  const float *weights = net.weights, *deltas = net.scratch + layer.delta;
-  float* scratch = net.scratch;
-  Pack partial[ROWS][LANES];
+  const Index inputs = net.awake_inputs(l), pitch = layer.input_pitch;
+  const float* weights = net.weights;
+  float *values = net.scratch + layer.input, *input_deltas = net.scratch + layer.input_delta;
+  Pack deltas[ROWS][PACKS], partial[ROWS][LANES];
+  UNROLLED_FOR (int i = 0; i < ROWS * PACKS; ++i) {
+    deltas[i / PACKS][i % PACKS] =
+        pack(net.scratch + layer.delta + i / PACKS * layer.pitch + slot + i % PACKS * LANES);
+  }
   const auto sweep_input = [&](Index input, int lane) __attribute__((always_inline)) {
     float value[ROWS];
-    Pack sums[ROWS] = {};
-    UNROLLED_FOR (int r = 0; r < ROWS; ++r)
-      value[r] = scratch[layer.input + r * layer.input_pitch + input];
-    const Index first = layer.weights + input * layer.stride;
-    for (Index slot = 0; slot < units; slot += LANES) {
-      const Pack weight = PROPAGATES ? held(weights + first + slot) : Pack{};
+    Pack sums[ROWS];
+    UNROLLED_FOR (int r = 0; r < ROWS; ++r) value[r] = values[r * pitch + input];
+    UNROLLED_FOR (int j = 0; j < PACKS; ++j) {
+      const Index at = layer.weights + input * layer.stride + slot + j * LANES;
+      const Pack weight = PROPAGATES ? held(weights + at) : Pack{};
       Pack gradient;
       UNROLLED_FOR (int r = 0; r < ROWS; ++r) {
-        const Pack delta = held(deltas + Index(r) * layer.pitch + slot);
-        gradient = r ? gradient + value[r] * delta : value[r] * delta;
-        if (PROPAGATES) sums[r] += weight * delta;
+        gradient = r ? gradient + value[r] * deltas[r][j] : value[r] * deltas[r][j];
+        sums[r] = j ? sums[r] + weight * deltas[r][j] : weight * deltas[r][j];
       }
-      sink(first + slot, gradient);
+      sink(at, gradient);
     }
     UNROLLED_FOR (int r = 0; PROPAGATES && r < ROWS; ++r) partial[r][lane] = sums[r];
   };
@@ -160,10 +163,21 @@ __attribute__((noinline)) void sweep_layer(const Network& net, int l, const Sink
     for (int lane = 0; lane < count; ++lane) sweep_input(first + lane, lane);
     for (int r = 0; PROPAGATES && r < ROWS; ++r) {
       for (int lane = count; lane < LANES; ++lane) partial[r][lane] = Pack{};
-      pack(scratch + layer.input_delta + r * layer.input_pitch + first) =
-          sum_each<LANES>(partial[r]);
+      pack(input_deltas + r * pitch + first) += sum_each<LANES>(partial[r]);
     }
   }
+}
+
+template <int ROWS, bool PROPAGATES, class Sink>
+INLINE void sweep_layer(const Network& net, int l, const Sink& sink) {
+  const Layer layer = net.layer(l);
+  each_pack(PROPAGATES ? net.awake_inputs(l) : 0, [&](int input) {
+    UNROLLED_FOR (int r = 0; r < ROWS; ++r)
+      pack(net.scratch + layer.input_delta + r * layer.input_pitch + input) = Pack{};
+  });
+  each_panel<6>(net.awake(l), [&](int slot, auto packs) {
+    sweep_panel<ROWS, packs.value, PROPAGATES>(net, l, slot, sink);
+  });
 }
 
 // From the last hidden layer's deltas down, with every hidden layer's gradient into `sink`.
