@@ -17,7 +17,7 @@ from bench.workloads import CORNERS, PAPER, Workload
         ["-c", "pass"],
         ["-m", "relusieve", "--help"],
         ["-c", "import relusieve"],
-        ["-c", "import relusieve; relusieve.train"],
+        ["-c", "from relusieve import train"],
     ],
     ids=" ".join,
 )
@@ -25,7 +25,7 @@ def test_start_up(arguments, timed):
     def run():
         return subprocess.run([sys.executable, *arguments], capture_output=True, check=True)
 
-    timed("start-up, per thousandth of a call", " ".join(arguments)[-32:], run, 1000)
+    timed("start-up, per thousandth of a call", " ".join(arguments[1:]), run, 1000)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -39,8 +39,8 @@ def test_one_network(workload, contender, device, timed):
         sieve=sieve, optimizer=optimizer, init="he", n_networks=1, standardize=False, device=device
     )
     theirs = MLPRegressor(
-        sieve.widths,
-        sieve.activation,
+        hidden_layer_sizes=sieve.widths,
+        activation=sieve.activation,
         batch_size=workload.batch,
         max_iter=workload.epochs,
         n_iter_no_change=workload.epochs,

@@ -44,8 +44,9 @@ def test_train(workload, contender, networks, device, timed):
     pytest.importorskip(contender)
     cost = networks * workload.sieve().n_parameters(workload.inputs) * (workload.batch + 8)
     steps = int(np.clip(3e9 // cost, 20, 400))
-    x, y = workload.data(networks, PEER_ROWS)
-    order = np.random.default_rng(1).integers(0, PEER_ROWS, (steps, workload.batch))
+    n = workload.n if workload in CORNERS else PEER_ROWS  # some corners are about the data's size
+    x, y = workload.data(networks, n)
+    order = np.random.default_rng(1).integers(0, n, (steps, workload.batch))
     run = peers.TRAINERS[contender](
         workload, peers.start(workload, networks), x, y[..., None], order, gpu
     )

@@ -129,8 +129,9 @@ class Trainer {
   INLINE void prefetch_rows(const float* x, const int* rows, int size) const {
     constexpr int LINE = 16;
     const int inputs = net.layer(0).inputs;
-    each(size, (inputs + LINE - 1) / LINE,
-         [&](int row, int line) { prefetch(x + 1ll * rows[row] * inputs + line * LINE); });
+    each(size, (inputs + LINE - 2) / LINE + 1, [&](int row, int line) {  // a row may start mid-line
+      prefetch(x + 1ll * rows[row] * inputs + lesser(line * LINE, inputs - 1));
+    });
   }
 
   INLINE Step next_step() const {

@@ -25,15 +25,7 @@ def scores(coefficients: Matrix, z: Matrix) -> Matrix:
 
 
 def fit_location(z: Matrix, y: Matrix, weights: Matrix, loss: Loss, penalty: float) -> Matrix:
-    """Ridge regression, reweighted into a fit under any other loss of the residual.
-
-    A penalty of 0 is least squares under a wide prior, N(0, 4 var(y)) on each slope. That leaves
-    all else alone, but stops rounding in a near-identity between columns from being taken for
-    signal.
-    """
-    if penalty == 0:
-        residuals = y - scores(_ridge(z, y, weights, 1e-9), z)[:, 0]
-        penalty = 1e-9 + float(residuals.var() / (4 * y.var() or 1))
+    """Ridge regression, reweighted into a fit under any other loss of the residual."""
     coefficients, p = _ridge(z, y, weights, penalty), loss_power(loss)
     for _ in range(0 if p == 2 else _REWEIGHTINGS):
         residuals = y - scores(coefficients, z)[:, 0]
@@ -49,12 +41,18 @@ def fit_location(z: Matrix, y: Matrix, weights: Matrix, loss: Loss, penalty: flo
 
 
 def _ridge(z: Matrix, y: Matrix, weights: Matrix, penalty: float) -> Matrix:
+    """A penalty of 0 is least squares under a wide prior, N(0, 4 var(y)) on each slope. That leaves
+    all else alone, but stops rounding in an identity between columns from passing for signal."""
     centre, level, root = weights @ z / weights.sum(), weights @ y / weights.sum(), np.sqrt(weights)
     a, b = (z - centre) * root[:, None], (y - level) * root
     wide = a.shape[1] > len(a)
     gram = a @ a.T if wide else a.T @ a
-    gram[np.diag_indices_from(gram)] += penalty + 1e-13 * gram.trace()
-    slopes = a.T @ np.linalg.solve(gram, b) if wide else np.linalg.solve(gram, a.T @ b)
+
+    def solve(ridge: float) -> Matrix:
+        system = gram + (ridge + 1e-9 + 1e-13 * gram.trace()) * np.eye(len(gram))
+        return a.T @ np.linalg.solve(system, b) if wide else np.linalg.solve(system, a.T @ b)
+
+    slopes = solve(penalty or float(np.square(b - a @ solve(0)).sum() / (4 * b @ b or 1)))
     return np.concatenate([[level - centre @ slopes], slopes])[:, None]
 
 
