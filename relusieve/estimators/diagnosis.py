@@ -11,11 +11,12 @@ from relusieve.estimators import linear
 from relusieve.estimators.candidates import Settings
 from relusieve.estimators.columns import Matrix
 from relusieve.estimators.ensemble import Ensemble
-from relusieve.estimators.tasks import EVERY_ROW, Task, risk
+from relusieve.estimators.tasks import Task, risk
 from relusieve.sieve import Sieve
 from relusieve.training import Networks
 
 _UNIT_ROWS = 5000  # spread over the sample, on which a dead unit is constant
+_LINEAR_WORK = 10**9  # multiply-adds; beyond that, the linear rival is fitted to only some rows
 _ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "relu": lambda z: np.maximum(z, 0),
     "elu": lambda z: np.maximum(z, np.expm1(np.minimum(z, 0))),
@@ -41,7 +42,9 @@ def diagnose(task: Task, settings: Settings, ensemble: Ensemble, scores: Matrix)
     every = [part for _, part in ensemble.parts]
     parts = [part[~part.diverged] for part in every if not part.diverged.all()]
     own = risk(task, scores) if np.isfinite(scores).all() else np.nan
-    line = risk(task, linear.scores(task.fit_linear(EVERY_ROW, task.penalties[0]), task.z))
+    enough = max(_LINEAR_WORK // task.plain**2, 10 * task.plain)
+    coefficients = task.fit_linear(slice(None, None, -(-len(task.y) // enough)), task.penalties[0])
+    line = risk(task, linear.scores(coefficients, task.z))
     x = task.inputs[:: -(-len(task.y) // _UNIT_ROWS)]
     return Diagnosis(
         training_risk=own,

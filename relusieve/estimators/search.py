@@ -100,14 +100,18 @@ class Search:
             [point._replace(length=middle) for point in first[:3] + tighter]
             + [point._replace(length=middle, wide=True) for point in first[:1] + tighter]
         )
-        if second and self._trial(second[0]).lead(self._trial(first[0])) > 1:
-            best = second[0]._replace(length=long)
-            third = yield from self._rank([best, best._replace(rung=min(best.rung + 1, RUNGS - 1))])
-            before = self._trial(second[0])
-            self.settled = not any(
-                trial.convinces(before) and trial.risk < 0.95 * before.risk
-                for trial in map(self._trial, third)
-            )
+        if not self._paid(second, first):
+            return
+        best = second[0]._replace(length=long)
+        third = yield from self._rank([best])
+        if self._paid(third, second):  # a fit that is slow to come may also need more room
+            looser = best._replace(rung=min(best.rung + 1, RUNGS - 1), wide=False)
+            third = yield from self._rank([best, looser])
+            now, before = self._trial(third[0]), self._trial(second[0])
+            self.settled = not (now.convinces(before) and now.risk < 0.95 * before.risk)
+
+    def _paid(self, longer: list[_Point], shorter: list[_Point]) -> bool:
+        return bool(longer) and self._trial(longer[0]).lead(self._trial(shorter[0])) > 1
 
     def lesson(self, base: Linear | None, fold: int | None = None) -> Lesson:
         """What networks learn on top of `base`, from a fold's training rows or from all."""

@@ -15,6 +15,7 @@ from typing import Any, Self
 from relusieve.montecarlo.scoring import Row
 
 VERSION = 1
+METHOD = "method "  # the prefix of a method's fact
 _APPLICATION = b"rsMC"
 _SCHEMA = f"""
 BEGIN;
@@ -72,9 +73,17 @@ class Checkpoint:
         with self._translated(), self._db:
             self._db.executemany("INSERT OR IGNORE INTO results VALUES (?, ?, ?, ?, ?)", records)
 
-    def forget(self, method: str) -> None:
+    def methods(self) -> list[str]:
+        return [name.removeprefix(METHOD) for name in self.facts() if name.startswith(METHOD)]
+
+    def forget(self, methods: list[str]) -> None:
         with self._translated(), self._db:
-            self._db.execute("DELETE FROM results WHERE method = ?", [method])
+            self._db.executemany("DELETE FROM results WHERE method = ?", zip(methods))
+
+    def forget_everything(self) -> None:
+        with self._translated(), self._db:
+            self._db.execute("DELETE FROM results")
+            self._db.execute("DELETE FROM facts")
 
     def finished(self, method: str, n: int) -> set[int]:
         query = "SELECT replication FROM results WHERE method = ? AND n = ?"

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from relusieve.montecarlo.checkpoint import Checkpoint
+from relusieve.montecarlo.checkpoint import METHOD, Checkpoint
 from relusieve.montecarlo.design import AnyDesign, Design, MisuseError
 from relusieve.montecarlo.draws import draw
 from relusieve.montecarlo.replication import Experiment
 from relusieve.montecarlo.scoring import Row
 
-METHOD = "method "  # the prefix of a method's fact
+_SAMPLE = "first sample at n = "
 _NO_EFFECT = ("random_state", "n_jobs", "verbose", "device")
 
 
@@ -27,47 +27,46 @@ def reconcile(
     compute: Callable[[str, int, int], list[Row]],
 ) -> None:
     """Refuses a checkpoint whose results this study would not give, and records what is new."""
-    first, stored = next(iter(experiments.values())), store.facts()
-    # A method that never once worked has nothing to lose, so a mended one may take its place.
-    examples = {name: _first_success(store, name) for name in experiments}
-    facts = {
+    examples = {method: _first_success(store, method) for method in store.methods()}
+    # What never once worked has nothing to lose, so a mended study or method may take its place.
+    idle = [method for method in examples if not examples[method]]
+    stored = {} if len(idle) == len(examples) else store.facts()
+    smallest = sorted(
+        int(name.removeprefix(_SAMPLE)) for name in stored if name.startswith(_SAMPLE)
+    )[:1]
+    facts = _facts(experiments, smallest + sizes if store.path else [], truth)
+    for name, now in facts.items():
+        mended = name.startswith(METHOD) and name.removeprefix(METHOD) in idle
+        if name in stored and not mended and (change := _difference(stored[name], now)):
+            _refuse(store, f"its {name} differs" + change * (not name.startswith(_SAMPLE)))
+    for method in experiments:
+        if example := examples.get(method):
+            n, index, rows = example
+            if change := _changed_results(rows, compute(method, n, index)):
+                _refuse(
+                    store,
+                    f"replication {index} of {method!r} at n = {n} now comes out "
+                    f"differently{change}. The method or the statistics have changed",
+                )
+    if stored:
+        store.forget([method for method in idle if method in experiments])
+    else:
+        store.forget_everything()
+    store.add_facts(facts)
+
+
+def _facts(
+    experiments: dict[str, Experiment], sizes: list[int], truth: dict[str, float]
+) -> dict[str, Any]:
+    first = next(iter(experiments.values()))
+    return {
         "seed": first.seed,
         "design": _describe(first.design) if isinstance(first.design, Design) else "a function",
         "truth": truth,
         "statistics": "given" if first.statistics else "not given",
+        **{f"{_SAMPLE}{n}": _fingerprint(first.design, first.seed, n) for n in sizes},
+        **{METHOD + name: _describe(each.method) for name, each in experiments.items()},
     }
-    smallest = sorted(int(name.split()[-1]) for name in stored if name.startswith("sample at"))[:1]
-    if store.path is not None:
-        facts |= {
-            f"sample at n = {n}": _fingerprint(first.design, first.seed, n)
-            for n in smallest + sizes
-        }
-    facts |= {METHOD + name: _describe(each.method) for name, each in experiments.items()}
-    worked = any(
-        _first_success(store, n.removeprefix(METHOD)) for n in stored if n.startswith(METHOD)
-    )
-    for name, now in facts.items():
-        matters = examples[name.removeprefix(METHOD)] if name.startswith(METHOD) else worked
-        if matters and name in stored and (change := _difference(stored[name], now)):
-            _refuse(
-                store,
-                f"its first {name} differs"
-                if name.startswith("sample")
-                else f"its {name} differs{change}",
-            )
-    for name, example in examples.items():
-        if example and (change := _changed_results(example[2], compute(name, *example[:2]))):
-            where = f"replication {example[1]} of {name!r} at n = {example[0]}"
-            _refuse(
-                store,
-                f"{where} now comes out differently{change}. "
-                "The method or the statistics have changed",
-            )
-    names = [name.removeprefix(METHOD) for name in stored if name.startswith(METHOD)]
-    for name in names:
-        if not worked or (name in examples and not examples[name]):
-            store.forget(name)
-    store.add_facts(facts)
 
 
 def _refuse(store: Checkpoint, reason: str) -> None:

@@ -23,6 +23,8 @@ from relusieve.montecarlo.study import Study
 from relusieve.progress import progress_bar
 from relusieve.training import count_workers, device_capacity, interrupt_on
 
+_ROWS_IN_MEMORY = 2**26  # over this process's batches, which are large when they fill a GPU
+
 Submit = Callable[[str, int, list[int]], Future[Outcome]]
 
 
@@ -157,17 +159,27 @@ def _complete(
     """Keeps a window of batches out. An executor's size is unknown, so its window widens for as
     long as batches start without waiting."""
     window = threads + 1
-    out: dict[Future[Outcome], tuple[Cell, float]] = {}
+    out: dict[Future[Outcome], tuple[Cell, float, int]] = {}
+
+    def has_room() -> bool:
+        held = 0 if elastic else sum(rows for _, _, rows in out.values())
+        return len(out) < 2 or (len(out) < window and held < _ROWS_IN_MEMORY)
+
     try:
         while True:
-            while len(out) < window and (cell := next_cell(cells)):
-                out[submit(cell.method, cell.n, cell.take(window))] = cell, time.perf_counter()
+            while has_room() and (cell := next_cell(cells)):
+                batch = cell.take(window)
+                out[submit(cell.method, cell.n, batch)] = (
+                    cell,
+                    time.perf_counter(),
+                    cell.n * len(batch),
+                )
             if not out:
                 return
             ready, _ = wait(out, 0.2, FIRST_COMPLETED)
             finished: dict[tuple[str, int, int], list[Row]] = {}
             for future in (each for each in ready if each.exception() is None):
-                (cell, sent), outcome = out.pop(future), future.result()
+                (cell, sent, _), outcome = out.pop(future), future.result()
                 cell.done, cell.seconds = (
                     cell.done + len(outcome.rows),
                     cell.seconds + outcome.seconds,

@@ -1,10 +1,12 @@
 """A study's results, and their summaries."""
 
 import os
+import sys
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +15,6 @@ import pandas as pd
 from relusieve import checks
 from relusieve.montecarlo import diagnostics, summaries
 from relusieve.montecarlo.checkpoint import Checkpoint
-from relusieve.montecarlo.identity import METHOD
 from relusieve.montecarlo.scoring import CONTEXT, LABELS, SCORES, Row
 from relusieve.montecarlo.table import Table
 
@@ -46,10 +47,7 @@ class Study:
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """All that a checkpoint holds, finished or not. It holds no code, and none is run."""
         with Checkpoint(path, create=False) as store:
-            methods = [
-                name.removeprefix(METHOD) for name in store.facts() if name.startswith(METHOD)
-            ]
-            return cls.from_checkpoint(store, methods)
+            return cls.from_checkpoint(store, store.methods())
 
     @classmethod
     def from_checkpoint(
@@ -59,19 +57,15 @@ class Study:
         sizes: list[int] | None = None,
         replications: float = np.inf,
     ) -> Self:
-        frames: list[pd.DataFrame] = []
-        rows: list[Row] = []
-        for method in methods:
-            for n, index, stored in store.rows(method):
-                if index < replications and (sizes is None or n in sizes):
-                    rows += [
-                        {"method": method, "n": n, "replication": index} | row for row in stored
-                    ]
-                if len(rows) >= _ROWS_AT_ONCE:
-                    frames, rows = [*frames, pd.DataFrame(rows)], []
-        results = pd.concat(
-            [*frames, pd.DataFrame(rows)] if rows or not frames else frames, ignore_index=True
+        rows = (
+            {"method": method, "n": n, "replication": index} | _interned(row)
+            for method in methods
+            for n, index, stored in store.rows(method)
+            if index < replications and (sizes is None or n in sizes)
+            for row in stored
         )
+        chunks = iter(lambda: list(islice(rows, _ROWS_AT_ONCE)), [])
+        results = pd.concat(list(map(pd.DataFrame, chunks)) or [pd.DataFrame()], ignore_index=True)
         own = [name for name in results if name not in (*LABELS, *SCORES, *CONTEXT)]
         labels = [name for name in LABELS if name != "feature" or name in results]
         columns = [*labels, *SCORES, *own, *(name for name in CONTEXT if name in results)]
@@ -85,7 +79,9 @@ class Study:
     def notes(self) -> list[str]:
         """What should be known before the figures are trusted."""
         notes = []
-        for method, rows in self.results.groupby("method", sort=False):
+        for method, rows in self.results.filter([*LABELS, "release", "backend"]).groupby(
+            "method", sort=False
+        ):
             if len(lost := rows[rows["status"] != "ok"]):
                 notes.append(
                     f"{len(lost):,} replications of {method!r} failed or diverged. "
@@ -196,6 +192,12 @@ class Study:
                 continue
             for feature, rows in ok.groupby(ok["feature"].fillna(""), sort=False):
                 yield labels | {"feature": feature}, rows
+
+
+def _interned(row: Row) -> Row:
+    return {
+        name: sys.intern(value) if isinstance(value, str) else value for name, value in row.items()
+    }
 
 
 def _table(records: list[dict[str, Any]], index: list[str]) -> Table:

@@ -1,6 +1,7 @@
 """A DataFrame whose exports keep users' labels as text."""
 
 from collections.abc import Callable
+from shutil import get_terminal_size
 from typing import Any
 
 import pandas as pd
@@ -19,6 +20,29 @@ class Table(pd.DataFrame):
     @property
     def _constructor(self) -> type["Table"]:
         return Table
+
+    def compact(self) -> "Table":
+        """Each figure and its Monte Carlo standard error as one text, like "0.953 (0.007)"."""
+        table = self.copy()
+        for name in [name for name in self if f"{name}_mcse" in self]:
+            pairs = zip(self[name], table.pop(f"{name}_mcse"), strict=True)
+            table[name] = [
+                "" if pd.isna(value) else f"{value:.4g} ({error:.2g})" for value, error in pairs
+            ]
+        return table
+
+    def __repr__(self) -> str:
+        """A summary shows compactly and with every column, in blocks if the terminal is narrow."""
+        if "mean_mcse" not in self:
+            return super().__repr__()
+        with pd.option_context(
+            "display.max_columns", None, "display.width", get_terminal_size().columns
+        ):
+            return repr(pd.DataFrame(self.compact()))
+
+    def _repr_html_(self) -> Any:
+        frame: Any = pd.DataFrame(self.compact())
+        return frame._repr_html_()
 
     def to_latex(self, *arguments: Any, escape: bool = True, **options: Any) -> Any:  # type: ignore[override]
         """As pandas', with four significant digits unless `float_format` says otherwise."""

@@ -17,6 +17,7 @@ from relusieve.training.job import Job, Pace
 SOURCES = Path(_kernels.__file__).with_name("csrc")
 
 _WAVE_PER_MULTIPROCESSOR = 64  # networks: enough to fill the card several times over
+_SPARE_FLOATS = 2**26  # for more copies of one network, which share out its rows
 _LAUNCH_COST = 200_000_000  # per multiprocessor: some milliseconds
 
 
@@ -87,6 +88,7 @@ class Cuda:
         for wave in self._waves(job, plan, _kernels.Evaluation):
             # Few networks share their rows out between blocks, to fill the card.
             pieces = min(-(-self._multiprocessors // wave.size), -(-n // step))
+            pieces = max(1, min(pieces, _SPARE_FLOATS // plan.blueprint.floats))
             states = self._states(plan, wave.size * pieces)
             most = 8 * _LAUNCH_COST // (job.cost(step) * self._rounds(wave.size))
             rows = step * max(1, min(most, -(-n // (step * pieces))))

@@ -28,7 +28,7 @@ def path(tmp_path):
 
 
 def in_a_child(work):
-    child = multiprocessing.get_context("fork").Process(target=work)
+    child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
     child.start()
     return child
 
@@ -65,16 +65,15 @@ def test_killed_at_twenty_moments_it_ends_the_same(path):
         "methods": METHODS | {"network": clone(NETWORK).set_params(device="cpu")},
         "replications": 300,
     }
-    stored = [0]
+    study["n_jobs"], stored = 2, []
+    simulate(**study | {"replications": 1}, checkpoint=path, statistics=slowly)
     for delay in np.random.default_rng(0).uniform(0, 0.5, 20):
         child = in_a_child(lambda: simulate(**study, checkpoint=path, statistics=slowly))
         child.join(delay)
         child.kill()
         child.join()
         assert child.exitcode in (0, -signal.SIGKILL)
-        stored.append(
-            len(rs.Study.load(path).results) if path.exists() and path.stat().st_size else 0
-        )
+        stored.append(len(rs.Study.load(path).results))
     assert stored == sorted(stored)
     assert len(set(stored)) > 3
     assert_same(
@@ -91,7 +90,7 @@ def test_a_full_disk_keeps_what_was_finished(path):
         with pytest.raises(OSError, match="What it holds is kept"):
             simulate(**study, checkpoint=path)
 
-    (child := in_a_child(until_full)).join()
+    (child := in_a_child(until_full)).join(120)
     assert child.exitcode == 0
     assert 0 < len(rs.Study.load(path).results) < 600
     assert_same(simulate(**study, checkpoint=path).results, simulate(**study).results)
@@ -181,6 +180,12 @@ def test_the_same_behaviour_in_other_code_resumes(path):
 def test_a_study_that_never_worked_may_be_mended(path):
     with pytest.warns(rs.StudyWarning):
         simulate(statistics=lambda sample, fitted: fitted.typo, checkpoint=path)
+    assert_same(simulate(checkpoint=path).results, simulate().results)
+
+
+def test_a_method_that_never_worked_may_be_mended_beside_one_that_did(path):
+    with pytest.warns(rs.StudyWarning):
+        simulate(methods=METHODS | {"line": Ridge(-1)}, checkpoint=path)
     assert_same(simulate(checkpoint=path).results, simulate().results)
 
 

@@ -66,6 +66,13 @@ def test_performance_by_hand():
     assert row[list(want)].to_dict() == pytest.approx(want)
 
 
+def test_a_summary_prints_every_figure_with_its_error():
+    summary = study_of({"b": 2}, b=[1.0, 2, 6]).summary()
+    assert summary.compact()["bias"].item() == "1 (1.5)"
+    assert "1 (1.5)" in repr(summary)
+    assert "..." not in repr(summary)
+
+
 def test_the_tests_of_normality_have_their_sizes():
     """Over 400 cells of N(0, 1) draws. Only the paper's Kolmogorov-Smirnov never rejects."""
     draws = np.random.default_rng(0).normal(size=400 * 60)
