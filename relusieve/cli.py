@@ -33,7 +33,7 @@ def replicate(options: argparse.Namespace) -> None:
         print("Timing a short pilot...", flush=True)
         minutes = sum(estimate_seconds(name, chosen) for name in names) / 60
         length = f"{minutes:.1f} minutes" if minutes < 120 else f"{minutes / 60:.1f} hours"
-        print(f"From the start, this should take about {length}.\n", flush=True)
+        print(f"From the start, this should take up to about {length}.\n", flush=True)
     everything = {}
     for name in names:
         with progress_bar(name) as show:

@@ -41,7 +41,7 @@ def test_replicate_prints_each_cell_beside_the_published_figure(full, small, cap
     kink = next(line for line in printed.out.splitlines() if line.startswith("kink")).split()
     assert (kink[2], kink[5], kink[9]) == (f"{median:.4f}", "0.8408", "3.6109")
     assert printed.out.count(" 5000 ") == 2 * full
-    assert ("should take about" in printed.out) == full != ("Left out" in printed.out)
+    assert ("should take up to" in printed.out) == full != ("Left out" in printed.out)
     assert printed.err == ""  # no bar without a terminal
 
 
