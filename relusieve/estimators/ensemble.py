@@ -19,7 +19,7 @@ from relusieve.estimators.candidates import (
 )
 from relusieve.estimators.columns import Matrix
 from relusieve.estimators.search import Lesson, Search, Steps
-from relusieve.estimators.tasks import Classification, Task
+from relusieve.estimators.tasks import Classification, Task, risk
 from relusieve.estimators.trials import Trial, chances, trust
 from relusieve.training import Networks
 from relusieve.training.parameters import Layers
@@ -82,7 +82,8 @@ def _refit(search: Search) -> Steps[Ensemble]:
     if isinstance(task, Classification):
         sharpening, offsets = task.calibrate(scores, search.folds.rows)
         scores, factor = sharpening * scores + offsets, sharpening * factor
-    validated = Trial.of(task, scores, search.folds.rows).risk, trials[search.plain].risk
+    rows = search.folds.rows
+    validated = risk(task, scores, rows), risk(task, trials[search.plain].scores, rows)
     settled = search.settled if settings.optimizer is None else None
     return Ensemble(networks, parts, shares, factor, offsets, validated, settled)
 

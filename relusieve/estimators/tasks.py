@@ -19,6 +19,7 @@ from relusieve.training.losses import Loss, Quantile, loss_power, residual_loss
 
 Rows = NDArray[np.intp] | slice
 EVERY_ROW = slice(None)
+_WILD_LOGIT = 100.0
 _SIGNIFICANT_GAIN = 2.0  # in log likelihood: about a 5% test of one parameter
 
 
@@ -58,6 +59,11 @@ class Regression(_Sample):
 
     def temperature(self, scores: Matrix, rows: Rows) -> float:
         return 1.0
+
+    def tamed(self, scores: Matrix) -> Matrix:
+        """For comparing candidates: one row with a wild input must not drown all the others."""
+        low, high = self.y.min(), self.y.max()
+        return scores.clip(2 * low - high, 2 * high - low)
 
     def spread(self, residuals: Matrix) -> float:
         return centre_and_spread(residuals, self.weights, loss_power(self.loss))[1]
@@ -110,6 +116,9 @@ class Classification(_Sample):
     def constant_scores(self) -> Matrix:
         logs = np.log(self.weights_of(EVERY_ROW) @ self._smoothed)
         return np.tile(logs if self.classes > 2 else logs[1:] - logs[0], (len(self.y), 1))
+
+    def tamed(self, scores: Matrix) -> Matrix:
+        return scores.clip(-_WILD_LOGIT, _WILD_LOGIT)
 
     def calibrate(self, scores: Matrix, rows: Rows, offsets: bool = True) -> tuple[float, Matrix]:
         """A factor and offsets for out-of-fold scores. Without evidence they are 1 and 0."""

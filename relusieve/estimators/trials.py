@@ -22,7 +22,9 @@ class Trial:
     @classmethod
     def of(cls, task: Task, scores: Matrix, rows: Rows, temperature: float = 1.0) -> Self:
         scores = temperature * scores
-        return cls(scores, temperature, task.row_losses(scores, rows) * task.weights_of(rows))
+        return cls(
+            scores, temperature, task.row_losses(task.tamed(scores), rows) * task.weights_of(rows)
+        )
 
     @property
     def risk(self) -> float:

@@ -33,7 +33,7 @@ class Table(pd.DataFrame):
 
     def __repr__(self) -> str:
         """A summary shows compactly and with every column, in blocks if the terminal is narrow."""
-        if "mean_mcse" not in self:
+        if self.index.names == [None]:  # the results, which are long
             return super().__repr__()
         with pd.option_context(
             "display.max_columns", None, "display.width", get_terminal_size().columns

@@ -30,9 +30,9 @@ def program(residence: int, tile_rows: int) -> tuple[str, tuple[str, ...]]:
         f"// {digest.hexdigest()}\n#define ON_CHIP {residence}\n#define TILE_ROWS {tile_rows}\n"
         '#include "kernels.cu"\n'
     )
-    language = ("--std=c++17", "--device-as-default-execution-space")
+    # CuPy adds -ftz=true and --device-as-default-execution-space. NVRTC 12 refuses a repeat.
     arithmetic = ("--prec-sqrt=false", "--prec-div=false")  # each within 2 ulps
-    return source, (*language, *arithmetic, f"-I{SOURCES}", f"-I{SOURCES / 'cuda'}")
+    return source, ("--std=c++17", *arithmetic, f"-I{SOURCES}", f"-I{SOURCES / 'cuda'}")
 
 
 @dataclass(frozen=True)

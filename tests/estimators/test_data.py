@@ -74,6 +74,12 @@ def test_sorted_or_repeated_rows_keep_the_quality(rows, usual):
     assert error(fit(X[rows], Y[rows]).predict(NEW)) < 1.3 * usual
 
 
+def test_one_wild_input_does_not_spoil_the_rest(usual):
+    x = X.copy()
+    x[0, 0] = 1e6
+    assert error(fit(x, Y).predict(NEW)) < 3 * usual
+
+
 def test_rows_that_repeat_by_chance_are_not_taken_for_copies():
     x = np.random.default_rng(0).integers(0, 2, (200, 2))
     np.testing.assert_allclose(fit(x, x[:, 0] ^ x[:, 1]).predict(x), x[:, 0] ^ x[:, 1], atol=0.01)

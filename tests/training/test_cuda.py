@@ -12,6 +12,7 @@ from tests.support import cases, reference
 from tests.support.shim import A100, CONSUMER, H100, T4
 
 NOTHING, SCRATCH, WEIGHTS, MOMENTS = RESIDENCES = range(4)
+ADDED_BY_CUPY = ["-ftz=true", "--device-as-default-execution-space"]
 
 
 def plan(d, widths, batch, shared_limit):
@@ -122,7 +123,8 @@ def test_the_papers_smaller_networks_stay_on_an_h100s_chip():
 def test_nvrtc_compiles_each_plan_with_its_tiles_in_registers(residence, tile_rows, architecture):
     nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
     source, options = cuda.program(residence, tile_rows)
-    options = [*options, "-ftz=true", f"-arch=sm_{architecture}", "--ptxas-options=-v"]
+    assert not set(options) & set(ADDED_BY_CUPY)
+    options = [*options, *ADDED_BY_CUPY, f"-arch=sm_{architecture}", "--ptxas-options=-v"]
     _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"program.cu", 0, [], [])
     (status,) = nvrtc.nvrtcCompileProgram(
         program, len(options), [each.encode() for each in options]
