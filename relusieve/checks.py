@@ -59,6 +59,11 @@ def is_sequence(value: object) -> bool:
     return isinstance(value, list | tuple | range) or getattr(value, "shape", ()) != ()
 
 
+def has_masked(values: object) -> bool:
+    """Whether it is a masked array that hides values, which `np.asarray` would expose."""
+    return isinstance(values, np.ma.MaskedArray) and bool(np.ma.is_masked(values))
+
+
 def per_network(name: str, value: Any, check: Callable[[str, object], float]) -> PerNetwork:
     """One value for all networks, or a tuple of one for each."""
     if not is_sequence(value):

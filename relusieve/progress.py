@@ -1,11 +1,23 @@
 """The progress bar."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+from relusieve import checks
+
+Report = Callable[[float], object]  # takes the share of the work done
+Progress = bool | Report
+
+
+def reporter(title: str, progress: Progress) -> AbstractContextManager[Report | None]:
+    """What a `progress` argument asks for: the user's own function, a bar, or nothing."""
+    if callable(progress):
+        return nullcontext(progress)
+    return progress_bar(title) if checks.flag("progress", progress) else nullcontext()
 
 
 @contextmanager
-def progress_bar(title: str) -> Iterator[Callable[[float], object]]:
+def progress_bar(title: str) -> Iterator[Report]:
     """Gives a function that takes the share of the work done. It is quiet without a terminal."""
     from tqdm.auto import tqdm
 

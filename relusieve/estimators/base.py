@@ -4,6 +4,7 @@ import copy
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from numbers import Integral
 from typing import Any, Self
 
@@ -141,8 +142,10 @@ class SieveEstimator(BaseEstimator):
         self._ensemble = yield from fit_ensemble(task, settings)
         self.networks_ = self._ensemble.networks
         self.sieve_ = self._given_sieve or self.networks_.sieve
-        self._finish(task)
-        scores = self._training_scores(task) if checked else None
+        # The intercept and the diagnosis may each need these, or neither.
+        outputs = cache(lambda: self._mean_outputs(task.inputs))
+        self._finish(task, outputs)
+        scores = self._training_scores(outputs()) if checked else None
         self.diagnosis_ = (
             None if scores is None else diagnose(task, settings, self._ensemble, scores)
         )
@@ -193,11 +196,11 @@ class SieveEstimator(BaseEstimator):
     def _task(self, z: Matrix, plain: int, y: NDArray[Any], weights: Weights) -> Task:
         raise NotImplementedError
 
-    def _finish(self, task: Task) -> None:
+    def _finish(self, task: Task, outputs: Callable[[], Matrix]) -> None:
         """Sets `intercept_`."""
         raise NotImplementedError
 
-    def _training_scores(self, task: Task) -> Matrix:
+    def _training_scores(self, outputs: Matrix) -> Matrix:
         raise NotImplementedError
 
     def _error(self) -> tuple[str, Callable[[float], float]]:

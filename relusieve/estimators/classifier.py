@@ -83,11 +83,11 @@ class SieveClassifier(ClassifierMixin, SieveEstimator):
             raise ValueError(f"y has {count} class(es), and must have from 2 to {MOST_CLASSES}")
         return Classification(z, plain, labels, weights, count)
 
-    def _finish(self, task: Task) -> None:
+    def _finish(self, task: Task, outputs: Callable[[], Matrix]) -> None:
         self.scale_, self.intercept_ = self._ensemble.factor, self._ensemble.offsets
 
-    def _training_scores(self, task: Task) -> Matrix:
-        return self._logits(task.inputs)
+    def _training_scores(self, outputs: Matrix) -> Matrix:
+        return self._clip(outputs + self.intercept_)
 
     def _error(self) -> tuple[str, Callable[[float], float]]:
         return "log loss", lambda risk: risk

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils import check_array
 
+from relusieve import checks
+
 Matrix = NDArray[np.float64]
 
 MOST_CATEGORIES = 256  # in a column; the rarest beyond these share one
@@ -59,8 +61,9 @@ class Columns:
         if (frame := _as_frame(X)) is None:
             return _as_matrix(X)
         self.names, columns = list(frame.columns), _checked_columns(frame)
+        schema = frame.schema  # each access looks at every column
         for index, (name, values) in enumerate(zip(self.names, columns, strict=True)):
-            if frame.schema[name] in (nw.Categorical, nw.Enum) or _is_text(name, values):
+            if schema[name] in (nw.Categorical, nw.Enum) or _is_text(name, values):
                 self.categorical.append(index)
         if self.categorical:
             encoder = OneHotEncoder(
@@ -108,7 +111,7 @@ def _as_matrix(X: Any) -> Matrix:
         and np.isfinite(X).all()
     ):
         return np.ascontiguousarray(X)
-    if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
+    if checks.has_masked(X):
         raise ValueError("X contains missing values (masked)")
     array = check_array(X, ensure_all_finite=False, input_name="X")
     check_values("X", dict(enumerate(array.T)))

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import column_or_1d
 
+from relusieve import checks
 from relusieve.estimators.columns import Columns, Matrix, check_alignment, check_values
 from relusieve.estimators.scaling import Weights
 
@@ -33,7 +34,7 @@ def observations(
 
 def per_row(name: str, values: Any, n: int) -> NDArray[Any]:
     """One value for each row of X, in its own type."""
-    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+    if checks.has_masked(values):
         raise ValueError(f"{name} contains missing values (masked)")
     array = np.asarray(values)
     if name == "y" and (array.ndim != 1 or array.dtype.kind == "c"):

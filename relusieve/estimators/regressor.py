@@ -91,14 +91,14 @@ class SieveRegressor(RegressorMixin, SieveEstimator):
             self._y_centre, self._y_scale = centre_and_spread(y, weights, loss_power(self.loss))
         return Regression(z, plain, (y - self._y_centre) / self._y_scale, weights, self.loss)
 
-    def _finish(self, task: Task) -> None:
+    def _finish(self, task: Task, outputs: Callable[[], Matrix]) -> None:
         assert isinstance(task, Regression)
-        self._offset = task.offset(self._mean_outputs(task.inputs)) if self.standardize else 0.0
+        self._offset = task.offset(outputs()) if self.standardize else 0.0
         self.scale_ = self._y_scale * self._ensemble.factor
         self.intercept_ = self._y_centre + self._y_scale * self._offset
 
-    def _training_scores(self, task: Task) -> Matrix:
-        return self._mean_outputs(task.inputs) + self._offset
+    def _training_scores(self, outputs: Matrix) -> Matrix:
+        return outputs + self._offset
 
     def _error(self) -> tuple[str, Callable[[float], float]]:
         p = loss_power(self.loss)

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from threading import Event
 from typing import Any
 
@@ -20,7 +20,7 @@ from relusieve.montecarlo.identity import reconcile
 from relusieve.montecarlo.replication import Experiment, Outcome, run
 from relusieve.montecarlo.scoring import Row, Statistics
 from relusieve.montecarlo.study import Study
-from relusieve.progress import progress_bar
+from relusieve.progress import Progress, Report, reporter
 from relusieve.training import count_workers, device_capacity, interrupt_on
 
 _ROWS_IN_MEMORY = 2**26  # over this process's batches, which are large when they fill a GPU
@@ -41,7 +41,7 @@ def simulate(
     statistics: Statistics | None = None,
     truth: Mapping[Any, float] | None = None,
     batch_size: int | None = None,
-    progress: bool | Callable[[float], object] = True,
+    progress: Progress = True,
 ) -> Study:
     """Fit every method to the same samples, many times over at each size.
 
@@ -81,7 +81,7 @@ def simulate(
     checks.integer("replications", replications, high=10**8)
     known = true_values(getattr(design, "truth", None) or {}) | true_values(truth or {})
     least = {name: _least_batch(each.method, batch_size) for name, each in experiments.items()}
-    progress = progress if callable(progress) else checks.flag("progress", progress)
+    reporting = reporter("simulating", progress)
     workers = count_workers(n_jobs)
     threads = min(workers, len(sizes) * len(experiments) * replications)
 
@@ -106,7 +106,7 @@ def simulate(
             for size in sizes
             for name in experiments
         ]
-        with progress_bar("simulating") if progress is True else nullcontext(progress) as show:
+        with reporting as show:
             _complete(
                 [cell for cell in cells if cell.total], submit, store, threads, bool(executor), show
             )
@@ -154,7 +154,12 @@ def _submitter(
 
 
 def _complete(
-    cells: list[Cell], submit: Submit, store: Checkpoint, threads: int, elastic: bool, show: Any
+    cells: list[Cell],
+    submit: Submit,
+    store: Checkpoint,
+    threads: int,
+    elastic: bool,
+    show: Report | None,
 ) -> None:
     """Keeps a window of batches out. An executor's size is unknown, so its window widens for as
     long as batches start without waiting."""

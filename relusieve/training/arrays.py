@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from relusieve import checks
 from relusieve._kernels import MOST_ROWS
 from relusieve.training import memory
 
@@ -33,7 +34,7 @@ class Census:
 
 def numbers(name: str, values: Any) -> NDArray[Any]:
     """A non-empty array of real numbers, not copied if it is one already."""
-    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+    if checks.has_masked(values):
         raise ValueError(f"{name} has masked values")
     try:
         array = np.asarray(values)

@@ -1,14 +1,12 @@
 """`train`."""
 
 import warnings
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from relusieve import checks
-from relusieve.progress import progress_bar
+from relusieve.progress import Progress, reporter
 from relusieve.sieve import Sieve
 from relusieve.training import threads
 from relusieve.training.devices import choose_device
@@ -18,7 +16,6 @@ from relusieve.training.nadam import Nadam
 from relusieve.training.networks import Networks
 from relusieve.training.request import training_job
 
-Progress = bool | Callable[[float], object]
 _PAPERS_OPTIMIZER = Nadam()
 
 
@@ -77,15 +74,14 @@ def train(
     -------
     Networks
     """
-    if not callable(progress):
-        progress = checks.flag("progress", progress)
+    reporting = reporter("training", progress)
     workers = threads.count_workers(n_jobs)
     chosen = choose_device(device, workers)
     job = training_job(
         sieve, x, y, optimizer, loss, init, seed,
         workers=workers, sample_weight=sample_weight, rows=rows, validation_rows=validation_rows,
     )  # fmt: skip
-    with progress_bar("training") if progress is True else nullcontext(progress) as show:
+    with reporting as show:
         chosen.train(job, lambda: show and show(float(job.writes["progress"].mean())))
     networks = Networks.from_job(sieve, job, chosen.name)
     if lost := np.count_nonzero(networks.diverged):
