@@ -12,6 +12,13 @@ if find_spec("relusieve._kernels") is None:
 
 if TYPE_CHECKING:
     from relusieve.estimators import SieveClassifier, SieveRegressor
+    from relusieve.inference import (
+        AverageEffects,
+        EffectCurve,
+        LinearityTest,
+        OverlapWarning,
+        SignificanceTest,
+    )
     from relusieve.montecarlo import (
         Design,
         Sample,
@@ -29,19 +36,24 @@ if TYPE_CHECKING:
     __version__: str
 
 __all__ = [
+    "AverageEffects",
     "Box",
     "Complexity",
     "Design",
     "DivergenceWarning",
+    "EffectCurve",
+    "LinearityTest",
     "Lp",
     "Nadam",
     "Networks",
     "OutputLp",
+    "OverlapWarning",
     "Quantile",
     "Sample",
     "Sieve",
     "SieveClassifier",
     "SieveRegressor",
+    "SignificanceTest",
     "Study",
     "StudyWarning",
     "Table",
@@ -55,7 +67,7 @@ __all__ = [
 ]
 
 # Lightest first: a name loads only the subpackages up to its own.
-_SUBPACKAGES = ("sieve", "training", "estimators", "montecarlo")
+_SUBPACKAGES = ("sieve", "training", "estimators", "inference", "montecarlo")
 
 
 def __getattr__(name: str) -> Any:

@@ -1,39 +1,36 @@
 """What the regressor and the classifier share: the way from a user's data to an ensemble."""
 
-import copy
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from relusieve import checks
-from relusieve.estimators.blas import one_blas_thread
 from relusieve.estimators.candidates import Settings, default_members
 from relusieve.estimators.columns import Columns, Matrix
 from relusieve.estimators.diagnosis import diagnose
 from relusieve.estimators.ensemble import fit_ensemble
+from relusieve.estimators.method import SieveMethod
 from relusieve.estimators.observations import observations
 from relusieve.estimators.scaling import Scaler, Weights
-from relusieve.estimators.search import Steps, run_together
+from relusieve.estimators.steps import Steps
 from relusieve.estimators.summary import Summary, summarize
 from relusieve.estimators.tasks import Task
+from relusieve.estimators.uncertainty import Clusters
 from relusieve.sieve import Sieve
-from relusieve.training import Nadam, count_workers
+from relusieve.training import Nadam
 from relusieve.training.initialisers import Init
 
 _ROWS_AT_ONCE = 2**16  # in a prediction, which has a row of results for each network
 
 
-class SieveEstimator(BaseEstimator):
+class SieveEstimator(SieveMethod):
     """The base of `SieveRegressor` and `SieveClassifier`, which describe its parameters."""
 
     def __init__(
@@ -57,36 +54,22 @@ class SieveEstimator(BaseEstimator):
         self.device = device
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to X, an array or a pandas or Polars frame, and y. A failed fit warns."""
-        return self._fit_each([self], [(X, y, sample_weight)], True)[0]
-
-    def fit_many(
-        self,
-        datasets: Iterable[Sequence[Any]],
-        random_states: Iterable[int] | None = None,
-        diagnose: bool = True,
-    ) -> list[Self]:
-        """A fitted clone for each sample. Each is what `fit` gives, but they share kernel calls.
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit the networks. A failed fit warns.
 
         Parameters
         ----------
-        datasets : iterable of (X, y) or (X, y, sample_weight)
-        random_states : iterable of int, optional
-            One for each sample, in place of `random_state`.
-        diagnose : bool
-            False saves the time of the checks behind `summary` and the warning of a failed fit.
+        X : array of (n, d), or a pandas or Polars frame
+        y : array of (n,)
+        sample_weight : array of (n,), optional
+        groups : array of (n,), optional
+            Each row's cluster. Validation keeps a cluster in one fold.
+
+        Returns
+        -------
+        self
         """
-        samples, template = list(datasets), clone(self)
-        states = (
-            [self.random_state] * len(samples) if random_states is None else list(random_states)
-        )
-        if len(states) != len(samples):
-            raise ValueError(f"there are {len(samples)} datasets, but {len(states)} random_states")
-        models = [copy.copy(template) for _ in samples]
-        for model, state in zip(models, states, strict=True):
-            model.random_state = copy.deepcopy(state)
-        return self._fit_each(models, samples, diagnose)
+        return self._fit_each([self], [(X, y, sample_weight, groups)], True)[0]
 
     def summary(self) -> Summary:
         """What was chosen, how it validated against a linear model, and how training went."""
@@ -101,16 +84,7 @@ class SieveEstimator(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "diagnosis_")
 
-    def _fit_each(
-        self, models: list[Self], samples: list[Sequence[Any]], checked: bool
-    ) -> list[Self]:
-        workers = count_workers(self.n_jobs)
-        fits = [
-            model._fit(workers, checked, *sample)
-            for model, sample in zip(models, samples, strict=True)
-        ]
-        with one_blas_thread():
-            run_together(fits, self.device, workers)
+    def _warn(self, models: list[Self]) -> None:
         if failures := [
             m.diagnosis_.failure for m in models if m.diagnosis_ and m.diagnosis_.failure
         ]:
@@ -120,15 +94,20 @@ class SieveEstimator(BaseEstimator):
                 else f"{len(failures)} of {len(models)} fits failed. One"
             )
             message = f"{which} failed: {failures[0]}. See summary()."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        return models
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def _fit(
-        self, workers: int, checked: bool, X: Any, y: Any, sample_weight: Any = None
+        self,
+        workers: int,
+        checked: bool,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
     ) -> Steps[None]:
         self.__dict__.pop("diagnosis_", None)  # a fit that raises leaves nothing half fitted
         self._columns = Columns()
-        x, y, weights = observations(self._columns, X, y, sample_weight)
+        x, y, weights, clusters = observations(self._columns, X, y, sample_weight, groups)
         if type(X) is np.ndarray:  # it has no names, and scikit-learn is slow to find that out
             self.__dict__.pop("feature_names_in_", None)
             self.n_features_in_ = X.shape[1]
@@ -138,13 +117,14 @@ class SieveEstimator(BaseEstimator):
         self._scaler = (
             Scaler.fit(x, weights) if checks.flag("standardize", self.standardize) else None
         )
-        task = self._task(self._scaler(x) if self._scaler else x, x.shape[1], y, weights)
+        task = self._task(self._scaler(x) if self._scaler else x, x.shape[1], y, weights, clusters)
         self._ensemble = yield from fit_ensemble(task, settings)
         self.networks_ = self._ensemble.networks
         self.sieve_ = self._given_sieve or self.networks_.sieve
         # The intercept and the diagnosis may each need these, or neither.
         outputs = cache(lambda: self._mean_outputs(task.inputs))
-        self._finish(task, outputs)
+        self._finish(task, outputs, checked)
+        self._ensemble = replace(self._ensemble, held_out=None)  # a fitted model keeps no data
         scores = self._training_scores(outputs()) if checked else None
         self.diagnosis_ = (
             None if scores is None else diagnose(task, settings, self._ensemble, scores)
@@ -164,11 +144,7 @@ class SieveEstimator(BaseEstimator):
             sieve = replace(sieve, clip=None)  # it is in y's units, and for the average
         members = default_members(n) if self.n_networks is None else self.n_networks
         members = checks.integer("n_networks", members, high=2**15)
-        seed: Any = self.random_state
-        if not isinstance(seed, Integral):
-            seed = check_random_state(seed).randint(2**32, dtype=np.int64)
-        seed = checks.integer("random_state", seed, 0, 2**32 - 1)
-        return Settings(n, sieve, self.optimizer, self.init, members, seed, self.device, workers)
+        return Settings(n, sieve, self.optimizer, self.init, members, self._seed(), workers)
 
     def _inputs(self, X: Any) -> Matrix:
         """X as the networks see it."""
@@ -193,10 +169,12 @@ class SieveEstimator(BaseEstimator):
     def _clip(self, scores: Matrix) -> Matrix:
         return scores if self.sieve_.clip is None else scores.clip(*self.sieve_.clip)
 
-    def _task(self, z: Matrix, plain: int, y: NDArray[Any], weights: Weights) -> Task:
+    def _task(
+        self, z: Matrix, plain: int, y: NDArray[Any], weights: Weights, clusters: Clusters
+    ) -> Task:
         raise NotImplementedError
 
-    def _finish(self, task: Task, outputs: Callable[[], Matrix]) -> None:
+    def _finish(self, task: Task, outputs: Callable[[], Matrix], checked: bool) -> None:
         """Sets `intercept_`."""
         raise NotImplementedError
 

@@ -79,7 +79,6 @@ class Settings:
     init: Init
     members: int
     seed: int
-    device: str
     n_jobs: int
 
     def candidate(self, rung: int, wide: bool, base: Linear | None, length: int) -> Trained:

@@ -12,6 +12,7 @@ from relusieve.estimators.base import SieveEstimator
 from relusieve.estimators.columns import Matrix
 from relusieve.estimators.scaling import Weights
 from relusieve.estimators.tasks import Classification, Task, log_probabilities
+from relusieve.estimators.uncertainty import Clusters
 
 MOST_CLASSES = 200  # each costs a fit of its own
 
@@ -74,16 +75,18 @@ class SieveClassifier(ClassifierMixin, SieveEstimator):
     def _logits(self, z: NDArray[Any]) -> Matrix:
         return self._clip(self._mean_outputs(z) + self.intercept_)
 
-    def _task(self, z: Matrix, plain: int, y: NDArray[Any], weights: Weights) -> Task:
+    def _task(
+        self, z: Matrix, plain: int, y: NDArray[Any], weights: Weights, clusters: Clusters
+    ) -> Task:
         if y.dtype == object and not isinstance(y[0], str):  # a nullable column's booleans, say
             y = np.array(y.tolist())
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
         if not 2 <= (count := len(self.classes_)) <= MOST_CLASSES:
             raise ValueError(f"y has {count} class(es), and must have from 2 to {MOST_CLASSES}")
-        return Classification(z, plain, labels, weights, count)
+        return Classification(z, plain, labels, weights, clusters, count)
 
-    def _finish(self, task: Task, outputs: Callable[[], Matrix]) -> None:
+    def _finish(self, task: Task, outputs: Callable[[], Matrix], checked: bool) -> None:
         self.scale_, self.intercept_ = self._ensemble.factor, self._ensemble.offsets
 
     def _training_scores(self, outputs: Matrix) -> Matrix:

@@ -1,7 +1,7 @@
 """A user's X as a matrix of floats: checked, with each category as a column of its own."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import narwhals as nw
 import numpy as np
@@ -45,6 +45,14 @@ def check_values(what: str, columns: dict[Any, NDArray[Any]]) -> None:
             raise ValueError(f"{what} contains {fault}{where}")
 
 
+class Feature(NamedTuple):
+    """One of the user's columns, and its places in the matrix: a category's are its levels'."""
+
+    name: Any
+    columns: list[int]
+    levels: list[str] | None = None
+
+
 class Columns:
     """Learns from one X which columns are categories, and then reads any X that is like it."""
 
@@ -52,6 +60,7 @@ class Columns:
         self.names: list[Any] | None = None
         self.categorical: list[int] = []
         self.encoder: OneHotEncoder | None = None
+        self.declared: dict[int, list[str]] = {}  # categories that the user has put in an order
 
     @staticmethod
     def is_frame(X: Any) -> bool:
@@ -65,6 +74,10 @@ class Columns:
         for index, (name, values) in enumerate(zip(self.names, columns, strict=True)):
             if schema[name] in (nw.Categorical, nw.Enum) or _is_text(name, values):
                 self.categorical.append(index)
+            if isinstance(kind := schema[name], nw.Enum):
+                self.declared[index] = list(map(str, kind.categories))
+            elif isinstance(X, pd.DataFrame) and isinstance(X[name].dtype, pd.CategoricalDtype):
+                self.declared[index] = list(map(str, X[name].cat.categories))
         if self.categorical:
             encoder = OneHotEncoder(
                 sparse_output=False, handle_unknown="warn", max_categories=MOST_CATEGORIES
@@ -80,6 +93,26 @@ class Columns:
         if self.names is not None and list(frame.columns) != self.names:
             raise ValueError(f"X must have the columns {self.names}, in that order, as in fit")
         return self._encode(_checked_columns(frame))
+
+    def features(self, width: int) -> list[Feature]:
+        """The user's columns, in a matrix of this width that `learn` returned."""
+        names = self.names or range(width)
+        numbers = [index for index in range(len(names)) if index not in self.categorical]
+        found = {index: Feature(names[index], [at]) for at, index in enumerate(numbers)}
+        start = len(numbers)
+        for k, index in enumerate(self.categorical):
+            assert self.encoder is not None
+            rare = self.encoder.infrequent_categories_[k]
+            levels = [
+                each for each in self.encoder.categories_[k] if rare is None or each not in rare
+            ]
+            levels += ["the rarest"] * (rare is not None)
+            at = dict(zip(levels, range(start, start := start + len(levels)), strict=True))
+            order = [
+                each for each in dict.fromkeys(self.declared.get(index, []) + levels) if each in at
+            ]
+            found[index] = Feature(names[index], [at[each] for each in order], order)
+        return [found[index] for index in range(len(names))]
 
     def _labels(self, columns: list[NDArray[Any]]) -> NDArray[Any]:
         return np.column_stack(

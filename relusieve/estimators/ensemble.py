@@ -1,9 +1,10 @@
 """The final networks: the candidates that earned a share, trained again on every row."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from relusieve.estimators import linear
 from relusieve.estimators.candidates import (
@@ -18,9 +19,11 @@ from relusieve.estimators.candidates import (
     default_sieve,
 )
 from relusieve.estimators.columns import Matrix
-from relusieve.estimators.search import Lesson, Search, Steps
+from relusieve.estimators.search import Search
+from relusieve.estimators.steps import Steps
 from relusieve.estimators.tasks import Classification, Task, risk
 from relusieve.estimators.trials import Trial, chances, trust
+from relusieve.estimators.validation import Lesson
 from relusieve.training import Networks
 from relusieve.training.parameters import Layers
 
@@ -32,10 +35,11 @@ class Ensemble:
     networks: Networks  # output after output, equally many for each
     parts: list[tuple[Trained, Networks]]  # as they were trained, before any linear part joined
     shares: dict[Candidate, float]
-    factor: float = 1.0
-    offsets: Matrix = field(default_factory=lambda: np.zeros(1))
+    factor: float
+    offsets: Matrix
     validated: tuple[float, float] | None = None  # out-of-fold risks: its own and the plain linear
     settled: bool | None = None  # by validation, if that chose the training's length
+    held_out: tuple[NDArray[np.intp], Matrix] | None = None  # rows, and their out-of-fold scores
 
 
 def fit_ensemble(task: Task, settings: Settings) -> Steps[Ensemble]:
@@ -49,7 +53,7 @@ def fit_ensemble(task: Task, settings: Settings) -> Steps[Ensemble]:
     orders = Lesson(task.targets).orders(task, candidate, settings, _member_seeds(settings))
     trained = yield orders
     parts = [(candidate, networks) for networks in trained]
-    return Ensemble(_concatenate(trained), parts, {candidate: 1.0}, offsets=np.zeros(len(trained)))
+    return Ensemble(_concatenate(trained), parts, {candidate: 1.0}, 1.0, np.zeros(len(trained)))
 
 
 def _member_seeds(settings: Settings) -> list[int]:
@@ -85,7 +89,7 @@ def _refit(search: Search) -> Steps[Ensemble]:
     rows = search.folds.rows
     validated = risk(task, scores, rows), risk(task, trials[search.plain].scores, rows)
     settled = search.settled if settings.optimizer is None else None
-    return Ensemble(networks, parts, shares, factor, offsets, validated, settled)
+    return Ensemble(networks, parts, shares, factor, offsets, validated, settled, (rows, scores))
 
 
 def _allot(search: Search) -> tuple[Counter[Trained], dict[Candidate, float]]:

@@ -1,6 +1,7 @@
-"""Folds for validation: balanced in y, and with no row's copy on the other side."""
+"""Folds: balanced in y, and with no row's copy or cluster on the other side."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,19 +21,27 @@ class Folds:
         """The rows that out-of-fold scores are for, in their order."""
         return np.concatenate(self.held_out)
 
+    def enough(self) -> Self:
+        """As many of them as it takes to compare candidates."""
+        count = max(2, -(-_ENOUGH_ROWS * len(self.held_out) // len(self.rows)))
+        return type(self)(self.training[:count], self.held_out[:count])
+
 
 def make_folds(task: Task, rng: np.random.Generator) -> Folds:
-    representatives, group = _copies(task, rng)
-    size = len(representatives)
-    count = min(10 if size < 200 else 5, size)
-    # Each run of `count` neighbours in y is dealt out at random.
-    by_y = np.lexsort([rng.random(size), task.y[representatives]])
+    if task.clusters is None or not task.clusters.any():  # a lone cluster has to be split
+        representatives, group = _copies(task, rng)
+        balanced, few = task.y[representatives], len(representatives) < 200
+    else:
+        group, balanced, few = task.clusters, np.bincount(task.clusters), len(task.y) < 200
+    size = len(balanced)
+    count = min(10 if few else 5, size)
+    # Each run of `count` neighbours, in y or in a cluster's size, is dealt out at random.
+    order = np.lexsort([rng.random(size), balanced])
     fold = np.empty(size, int)
-    fold[by_y] = rng.random((-(-size // count), count)).argsort(axis=1).ravel()[:size]
-    used = range(min(count, max(2, -(-_ENOUGH_ROWS * count // len(group)))))
+    fold[order] = rng.random((-(-size // count), count)).argsort(axis=1).ravel()[:size]
     return Folds(
-        [np.flatnonzero(fold[group] != k) for k in used],
-        [np.flatnonzero(fold[group] == k) for k in used],
+        [np.flatnonzero(fold[group] != k) for k in range(count)],
+        [np.flatnonzero(fold[group] == k) for k in range(count)],
     )
 
 

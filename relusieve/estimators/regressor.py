@@ -6,13 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
+from sklearn.utils.validation import check_is_fitted
 
 from relusieve import checks
 from relusieve.estimators.base import SieveEstimator
 from relusieve.estimators.columns import Matrix
+from relusieve.estimators.observations import numeric
 from relusieve.estimators.scaling import Weights, centre_and_spread
-from relusieve.estimators.tasks import Regression, Task
+from relusieve.estimators.tasks import EVERY_ROW, Regression, Task
+from relusieve.estimators.uncertainty import Clusters, Estimates, check_clusters, check_level
 from relusieve.sieve import Sieve
+from relusieve.table import Table
 from relusieve.training import Lp, Nadam, Quantile
 from relusieve.training.initialisers import Init
 from relusieve.training.losses import Loss, loss_power
@@ -77,25 +81,63 @@ class SieveRegressor(RegressorMixin, SieveEstimator):
         z = self._inputs(X)
         return self._clip(self._y_scale * self._mean_outputs(z)[:, 0] + self.intercept_)
 
-    def _task(self, z: Matrix, plain: int, y: NDArray[Any], weights: Weights) -> Task:
+    def mean_interval(self, level: float = 0.95) -> Table:
+        """Theorem 4's interval for the mean of the true function over the rows that were fitted.
+
+        It is centred on the mean of y, which is that of the fit once the intercept is solved, so it
+        says nothing else about the fit. It is robust to heteroskedasticity, and to `fit`'s groups.
+
+        Parameters
+        ----------
+        level : float
+
+        Returns
+        -------
+        Table
+            One row: estimate, std_error, ci_low and ci_high.
+        """
+        check_is_fitted(self)
+        if self.loss not in ("squared", Lp(2)):
+            raise ValueError(f"Theorem 4 is about the squared loss, not {self.loss!r}")
+        if self._mean is None:
+            raise ValueError("an interval needs a fit with standardize=True or diagnose=True")
+        if self._clusters is not None:
+            check_clusters(self._clusters)
+        mean = self._mean.scaled(self._y_scale, self._y_centre)
+        return Table(mean.columns(check_level(level)), index=["mean of f0"])
+
+    def _task(
+        self, z: Matrix, plain: int, y: NDArray[Any], weights: Weights, clusters: Clusters
+    ) -> Task:
         if not isinstance(self.loss, Lp | Quantile):
             checks.choice(
                 "loss, unless it is an Lp or a Quantile,", self.loss, ["squared", "absolute"]
             )
-        try:
-            y = y.astype(float)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"y must hold numbers: {error}") from None
-        self._y_centre, self._y_scale = 0.0, 1.0
+        y, self._y_centre, self._y_scale = numeric(y), 0.0, 1.0
         if self.standardize:
             self._y_centre, self._y_scale = centre_and_spread(y, weights, loss_power(self.loss))
-        return Regression(z, plain, (y - self._y_centre) / self._y_scale, weights, self.loss)
+        return Regression(
+            z, plain, (y - self._y_centre) / self._y_scale, weights, clusters, self.loss
+        )
 
-    def _finish(self, task: Task, outputs: Callable[[], Matrix]) -> None:
+    def _finish(self, task: Task, outputs: Callable[[], Matrix], checked: bool) -> None:
         assert isinstance(task, Regression)
         self._offset = task.offset(outputs()) if self.standardize else 0.0
         self.scale_ = self._y_scale * self._ensemble.factor
         self.intercept_ = self._y_centre + self._y_scale * self._offset
+        self._clusters = None if task.clusters is None else int(task.clusters.max()) + 1
+        self._mean = self._estimate_mean(task, outputs()) if self.standardize or checked else None
+
+    def _estimate_mean(self, task: Regression, outputs: Matrix) -> Estimates:
+        """Residuals in the sample are too small, so they are out of fold where there are any."""
+        fitted, weights = outputs + self._offset, task.weights_of(EVERY_ROW)
+        if self._ensemble.held_out is not None:
+            rows, scores = self._ensemble.held_out
+            fitted[rows] = scores
+        residuals = task.y[:, None] - fitted
+        residuals -= weights @ residuals / len(weights)
+        mean = np.array([weights @ task.y / len(weights)])
+        return Estimates.of_means(mean, weights[:, None] * residuals, task.clusters)
 
     def _training_scores(self, outputs: Matrix) -> Matrix:
         return outputs + self._offset

@@ -15,6 +15,7 @@ from scipy.special import log_softmax
 from relusieve.estimators import linear
 from relusieve.estimators.columns import Matrix
 from relusieve.estimators.scaling import Weights, centre_and_spread
+from relusieve.estimators.uncertainty import Clusters
 from relusieve.training.losses import Loss, Quantile, loss_power, residual_loss
 
 Rows = NDArray[np.intp] | slice
@@ -29,6 +30,7 @@ class _Sample:
     plain: int  # so many columns are the user's own; the rest are compressed copies
     y: NDArray[Any]
     weights: Weights  # with a mean of 1
+    clusters: Clusters
 
     @cached_property
     def inputs(self) -> NDArray[np.float32]:

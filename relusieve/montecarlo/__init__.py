@@ -6,7 +6,7 @@ from relusieve.montecarlo.design import Design, Sample
 from relusieve.montecarlo.replication import rerun
 from relusieve.montecarlo.runner import simulate
 from relusieve.montecarlo.study import Study, StudyWarning
-from relusieve.montecarlo.table import Table
+from relusieve.table import Table
 
 __all__ = [
     "Design",

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from relusieve import checks
-from relusieve.montecarlo.table import Table
 from relusieve.sieve import Sieve
 from relusieve.sieve.limits import RATIOS, verdicts
+from relusieve.table import Table
 
 _SIZES = tuple(10**k for k in range(2, 9))
 _REACH = 3.0  # a local slope spans n / 3 to 3 n, since widths and depths move in steps

@@ -11,7 +11,7 @@ import cloudpickle
 from sklearn.base import clone
 
 import relusieve
-from relusieve.estimators import SieveEstimator, one_blas_thread
+from relusieve.estimators import SieveEstimator, SieveMethod, one_blas_thread
 from relusieve.montecarlo.design import AnyDesign, MisuseError, Sample
 from relusieve.montecarlo.draws import Draw, draw, seeded
 from relusieve.montecarlo.scoring import Row, Statistics, score
@@ -41,7 +41,7 @@ def run(
     """An experiment may come pickled by cloudpickle, which can carry lambdas to another process."""
     start = time.perf_counter()
     job: Experiment = cloudpickle.loads(experiment) if isinstance(experiment, bytes) else experiment
-    sieve = isinstance(job.method, SieveEstimator)
+    sieve = isinstance(job.method, SieveMethod)
     context: Row = {
         "release": relusieve.__version__,
         "backend": device_name(job.method.device) if sieve else "cpu",
@@ -71,7 +71,7 @@ def run(
                 if fitted is not None and (
                     scored := attempt(index, score, drawn, fitted, job.statistics)
                 ):
-                    rows[index] = [row | _size(fitted, n) for row in scored] if sieve else scored
+                    rows[index] = [row | _size(fitted, n) for row in scored]
     rows = {index: [row | context for row in rows[index]] for index in replications}
     return Outcome(rows, time.perf_counter() - start)
 
@@ -87,18 +87,18 @@ def rerun(
 
 def _fit(method: Any, drawn: Draw) -> Any:
     model, sample = seeded(method, drawn.state), drawn.sample
-    if isinstance(model, SieveEstimator):
-        return model.fit_many([(sample.x, sample.y)], diagnose=False)[0]
+    if isinstance(model, SieveMethod):
+        return model.fit_many([_dataset(sample)], diagnose=False)[0]
     clustered = sample.groups is not None and "groups" in inspect.signature(model.fit).parameters
     model.fit(sample.x, sample.y, **({"groups": sample.groups} if clustered else {}))
     return model
 
 
 def _fit_together(
-    method: SieveEstimator, draws: dict[int, Draw], n_jobs: int | None
+    method: SieveMethod, draws: dict[int, Draw], n_jobs: int | None
 ) -> dict[int, Any]:
     """Nothing, if any fit raises: then they are fitted one by one, to find which."""
-    samples = [(each.sample.x, each.sample.y) for each in draws.values()]
+    samples = [_dataset(each.sample) for each in draws.values()]
     states = [each.state for each in draws.values()]
     try:
         fits = clone(method).set_params(n_jobs=n_jobs).fit_many(samples, states, diagnose=False)
@@ -107,7 +107,13 @@ def _fit_together(
     return dict(zip(draws, fits, strict=True))
 
 
-def _size(fitted: SieveEstimator, n: int) -> Row:
+def _dataset(sample: Sample) -> dict[str, Any]:
+    return {"X": sample.x, "y": sample.y, "groups": sample.groups}
+
+
+def _size(fitted: Any, n: int) -> Row:
+    if not isinstance(fitted, SieveEstimator):
+        return {}
     size = _complexity(fitted.sieve_, n, fitted.networks_.n_inputs)
     return {"n_parameters": float(size.W), "log_c_star": size.log_c_star}
 

@@ -12,7 +12,7 @@ from typing import Any
 import cloudpickle
 
 from relusieve import checks
-from relusieve.estimators import SieveEstimator
+from relusieve.estimators import SieveMethod
 from relusieve.montecarlo.batches import Cell, next_cell, share_done
 from relusieve.montecarlo.checkpoint import Checkpoint
 from relusieve.montecarlo.design import AnyDesign, true_values
@@ -132,7 +132,7 @@ def _experiments(design: Any, methods: Any, statistics: Any, seed: int) -> dict[
 def _least_batch(method: Any, batch_size: int | None) -> int:
     if batch_size is not None:
         return checks.integer("batch_size", batch_size)
-    return device_capacity(method.device) if isinstance(method, SieveEstimator) else 1
+    return device_capacity(method.device) if isinstance(method, SieveMethod) else 1
 
 
 @contextmanager

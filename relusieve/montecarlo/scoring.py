@@ -37,7 +37,8 @@ def score(drawn: Draw, fitted: Any, statistics: Statistics | None) -> list[Row]:
         row |= _values("statistics", statistics(drawn.sample, fitted))
     if hasattr(fitted, "predict") or not hasattr(fitted, "summary"):
         return [row]
-    summary = pd.DataFrame(fitted.summary()).to_dict("index")
+    if not (summary := pd.DataFrame(fitted.summary()).to_dict("index")):
+        raise ValueError("its summary() has no rows")
     return [
         row | {"feature": str(name)} | _values("summary()", each) for name, each in summary.items()
     ]

@@ -16,7 +16,7 @@ from relusieve import checks
 from relusieve.montecarlo import diagnostics, summaries
 from relusieve.montecarlo.checkpoint import Checkpoint
 from relusieve.montecarlo.scoring import CONTEXT, LABELS, SCORES, Row
-from relusieve.montecarlo.table import Table
+from relusieve.table import Table
 
 _STATUSES = ("ok", "diverged", "failed")
 _ROWS_AT_ONCE = 5000  # as Python objects, on the way into the DataFrame

@@ -1,0 +1,140 @@
+"""The error rates of the inference methods, at their defaults: `python -m bench.calibration`.
+
+It resumes from the checkpoints in its folder, prints the tables of docs/inference.md, and fails if
+a rate is out of its range.
+"""
+
+import argparse
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import statsmodels.api as sm
+
+import relusieve as rs
+from bench.designs import DESIGNS, HOREL_GIESECKE, KINKED, ROUGH
+
+COVERAGE, SIZE = (0.92, 0.98), (0, 0.075)
+RANGES = {
+    "effect": COVERAGE, "null effect": COVERAGE, "pointwise": COVERAGE, "band": COVERAGE,
+    "Theorem 4": COVERAGE, "significance": SIZE, "linearity": SIZE,
+}  # fmt: skip
+ALSO_AT_2000 = ("linear", "confounded")
+FEATURES = ["x1", "x2"]
+
+
+def covers(table, truth, interval="ci"):
+    return (table[f"{interval}_low"] <= truth) & (truth <= table[f"{interval}_high"])
+
+
+def rates(design, sample, fitted):
+    """What one fit adds to the table."""
+    if isinstance(fitted, rs.SieveRegressor):
+        return {"Theorem 4": covers(fitted.mean_interval(), sample.f0.mean()).mean()}
+    table = fitted.summary()
+    if isinstance(fitted, rs.EffectCurve):
+        truth = np.interp(table.index, *design.curve)
+        return {
+            "pointwise": covers(table, truth).mean(),
+            "band": covers(table, truth, "band").all(),
+        }
+    if isinstance(fitted, rs.AverageEffects):
+        hits = covers(table, pd.Series(design.effects))
+        line = sm.OLS(sample.y, sm.add_constant(sample.x)).fit().conf_int().loc[FEATURES]
+        widths = (table.ci_high - table.ci_low) / (line[1] - line[0])
+        return {"effect": hits.x1, "null effect": hits.x2, "width": widths.mean()}
+    rejected = table.p_value < 0.05
+    if isinstance(fitted, rs.LinearityTest):
+        return {"linearity": rejected.mean()}
+    return {"x1 rejected": rejected.x1, "significance": rejected.x2}
+
+
+def study(run, name, design, methods, n):
+    """A row for each replication, and a column for each rate."""
+    _ = design.effects, design.curve  # worked out here, once
+    results = run(name, design, methods, n, statistics=partial(rates, design)).results
+    assert (results.status == "ok").all(), results.reason.dropna().iloc[0]
+    columns = [*RANGES, "width", "x1 rejected"]
+    return results.filter(["replication", *columns]).groupby("replication").first()
+
+
+def all_methods(design):
+    return {
+        "effects": rs.AverageEffects(FEATURES),
+        "significance": rs.SignificanceTest(FEATURES),
+        "curve": rs.EffectCurve(design.curved_along),
+        # Its default search takes as long as the other three, and only sharpens its residuals.
+        "regressor": rs.SieveRegressor(
+            optimizer=rs.Nadam(0.01, epochs=40, decay=0.9), n_networks=2
+        ),
+    }
+
+
+def calibrate(run, name, n):
+    design = DESIGNS[name]
+    line = study(run, f"{name} line", design.straightened(), {"line": rs.LinearityTest()}, n)
+    return study(run, name, design, all_methods(design), n).join(line)
+
+
+def show(cells, columns):
+    print("| design, n | " + " | ".join(columns) + " |\n" + "|---" * (len(columns) + 1) + "|")
+    for label, cell in cells.items():
+        figures = [f"{100 * cell[c].mean():.1f} ({100 * cell[c].sem():.1f})" for c in columns]
+        print(f"| {label} | " + " | ".join(figures) + " |")
+    print(flush=True)
+
+
+def misses(label, values, low, high, errors):
+    slack = errors * values.sem()
+    inside = low - slack <= values.mean() <= high + slack
+    return [] if inside else [f"{label}, {values.name}: {values.mean():.3f}"]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--folder", type=Path, default=Path("build/calibration"))
+    parser.add_argument("--replications", type=int, default=300)
+    options = parser.parse_args()
+    options.folder.mkdir(parents=True, exist_ok=True)
+
+    def run(name, design, methods, n, replications=options.replications, **more):
+        checkpoint = options.folder / f"{name} {n}.sqlite"
+        seed = int.from_bytes(name.encode()) % 2**32  # or the designs would share their noise
+        return rs.simulate(design, methods, n, replications, seed, checkpoint, pool, 1, **more)
+
+    with ProcessPoolExecutor() as pool:
+        wanted = [(name, 500) for name in DESIGNS] + [(name, 2000) for name in ALSO_AT_2000]
+        cells = {f"{name}, {n:,}": calibrate(run, name, n) for name, n in wanted}
+        pooled = pd.concat(cells.values())
+        show(cells | {"pooled": pooled}, [*RANGES, "x1 rejected"])
+        faults = []
+        for rate, limits in RANGES.items():
+            faults += misses("pooled", pooled[rate], *limits, 0)
+            faults += [
+                m for label, cell in cells.items() for m in misses(label, cell[rate], *limits, 2)
+            ]
+        for label in ("linear, 500", "linear, 2,000"):
+            print(f"{label}: intervals are {cells[label].width.mean():.3f} times least squares'")
+            faults += misses(label, cells[label].width, 0, 1.3, 0)
+
+        tests = run("Horel and Giesecke", HOREL_GIESECKE, rs.SignificanceTest(), 2000, 50).results
+        for feature, p_values in tests.groupby("feature").p_value:
+            print(f"Horel and Giesecke, {feature}: rejected {(p_values < 0.05).mean():.0%}")
+            limits = (*SIZE, 2) if feature == "x8" else (0.9, 1, 0)
+            faults += misses(feature, p_values < 0.05, *limits)
+        print("\n".join(["Out of range:", *faults]) if faults else "Every rate is in its range.\n")
+
+        hard = {"rough": ROUGH, "kinked": KINKED}
+        beyond = {
+            f"{name}, 500": study(run, name, design, all_methods(design), 500)
+            for name, design in hard.items()
+        }
+        show(beyond, ["effect", "pointwise", "band", "x1 rejected"])
+    return bool(faults)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

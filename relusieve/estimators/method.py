@@ -1,0 +1,83 @@
+"""What the estimators and the inference methods share: many fits in the same kernel calls."""
+
+import copy
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import check_random_state
+
+from relusieve import checks
+from relusieve.estimators import steps
+from relusieve.estimators.blas import one_blas_thread
+from relusieve.training import count_workers
+
+Dataset = Sequence[Any] | Mapping[str, Any]
+
+
+class SieveMethod(BaseEstimator):
+    """A method whose `fit` is `fit_many` of one sample."""
+
+    random_state: int | np.random.RandomState | None
+    device: str
+    n_jobs: int | None
+
+    def fit_many(
+        self,
+        datasets: Iterable[Dataset],
+        random_states: Iterable[int] | None = None,
+        diagnose: bool = True,
+    ) -> list[Self]:
+        """A fitted clone for each sample. Each is what `fit` gives, but they share kernel calls.
+
+        Parameters
+        ----------
+        datasets : iterable of tuples or dicts
+            The arguments of `fit` for each sample, such as (X, y).
+        random_states : iterable of int, optional
+            One for each sample, in place of `random_state`.
+        diagnose : bool
+            False leaves out the warnings, and saves the time of an estimator's `summary`.
+
+        Returns
+        -------
+        list
+        """
+        samples, template = list(datasets), clone(self)
+        states = (
+            [self.random_state] * len(samples) if random_states is None else list(random_states)
+        )
+        if len(states) != len(samples):
+            raise ValueError(f"there are {len(samples)} datasets, but {len(states)} random_states")
+        models = [copy.copy(template) for _ in samples]
+        for model, state in zip(models, states, strict=True):
+            model.random_state = copy.deepcopy(state)
+        return self._fit_each(models, samples, diagnose)
+
+    def _fit_each(self, models: list[Self], samples: list[Dataset], checked: bool) -> list[Self]:
+        workers = count_workers(self.n_jobs)
+        fits = [
+            model._fit(workers, checked, **sample)
+            if isinstance(sample, Mapping)
+            else model._fit(workers, checked, *sample)
+            for model, sample in zip(models, samples, strict=True)
+        ]
+        with one_blas_thread():
+            steps.run(steps.together(fits), self.device, workers)
+        if checked:
+            self._warn(models)
+        return models
+
+    def _seed(self) -> int:
+        seed: Any = self.random_state
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**32, dtype=np.int64)
+        return checks.integer("random_state", seed, 0, 2**32 - 1)
+
+    def _fit(self, workers: int, checked: bool, *sample: Any, **named: Any) -> steps.Steps[None]:
+        raise NotImplementedError
+
+    def _warn(self, models: list[Self]) -> None:
+        raise NotImplementedError

@@ -1,0 +1,59 @@
+"""What the four methods share: the way from a user's data to a table."""
+
+import warnings
+from typing import Any, Self
+
+from sklearn.utils.validation import check_is_fitted
+
+from relusieve import checks
+from relusieve.estimators import SieveMethod
+from relusieve.estimators.steps import Steps
+from relusieve.inference.crossfit import Learner
+from relusieve.inference.data import Data
+from relusieve.table import Table
+
+
+class OverlapWarning(UserWarning):
+    """The other columns all but rule out some values of a feature, so an answer extrapolates."""
+
+
+class Inference(SieveMethod):
+    n_repeats: int
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Cross-fit the networks, and work out the summary.
+
+        Parameters
+        ----------
+        X : array of (n, d), or a pandas or Polars frame
+        y : array of (n,)
+        groups : array of (n,), optional
+            Each row's cluster. It stays in one fold, and its rows may depend on each other.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit_each([self], [(X, y, groups)], True)[0]
+
+    def summary(self) -> Table:
+        """The results as a DataFrame, whose columns the class describes."""
+        check_is_fitted(self)
+        return Table(self._table.copy())
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_table")
+
+    def _fit(self, workers: int, checked: bool, X: Any, y: Any, groups: Any = None) -> Steps[None]:
+        self.__dict__.pop("_table", None)  # a fit that raises leaves no number behind
+        self._doubts: list[str] = []
+        repeats = checks.integer("n_repeats", self.n_repeats, high=1000)
+        learner = Learner(Data.read(X, y, groups), repeats, workers, (self._seed(),))
+        self._table: Table = yield from self._infer(learner)
+
+    def _warn(self, models: list[Self]) -> None:
+        if doubts := next((model._doubts for model in models if model._doubts), None):
+            warnings.warn(" ".join(doubts), OverlapWarning, stacklevel=4)
+
+    def _infer(self, learner: Learner) -> Steps[Table]:
+        raise NotImplementedError

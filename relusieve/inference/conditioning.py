@@ -1,0 +1,48 @@
+"""What the other columns say about a feature, and whether they leave it any room to vary."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from relusieve.estimators.columns import Feature, Matrix
+from relusieve.estimators.steps import Result, Steps, together
+from relusieve.inference.crossfit import CrossFit, Learner
+from relusieve.inference.data import Data, determined
+
+_CELLS_AT_ONCE = 2**23  # each feature's fits hold their own copies of x
+
+
+def side_by_side(data: Data, fits: Iterable[Steps[Result]]) -> Steps[list[Result]]:
+    return together(fits, at_once=max(_CELLS_AT_ONCE // data.x.size, 1))
+
+
+def given_the_rest(learner: Learner, label: Any, columns: list[int]) -> Steps[list[CrossFit]]:
+    """The mean of each of these columns of z, given all the others."""
+    data, rest = learner.data, learner.data.others(columns)
+    means = yield from side_by_side(
+        data, (learner.keyed(k).regress(data.z[:, k], rest) for k in columns)
+    )
+    if all(_is_function(data.z[:, k], mean) for k, mean in zip(columns, means, strict=True)):
+        raise determined(label)
+    return means
+
+
+def propensities(learner: Learner, feature: Feature) -> Steps[Matrix]:
+    """Each row's chance of each of the feature's levels, given all the other columns."""
+    members, rest = learner.data.members(feature), learner.data.others(feature.columns)
+    chances = (yield from learner.classify(members.argmax(axis=1), rest)).fitted
+    if (np.square(members - chances).mean(axis=0) < 0.05 * members.var(axis=0)).any():
+        raise determined(feature.name)
+    return chances
+
+
+def _is_function(z: Matrix, mean: CrossFit) -> bool:
+    """Whether networks leave next to nothing of it, though a line leaves some. Their own error
+    would then pass for the feature's variation. They may miss a few rows far out."""
+    line = mean.centre + mean.scale * mean.parts[0][:, 0]
+    left, by_line, whole = (
+        np.square(np.sort(np.abs(z - fit))[: -(len(z) // 50)]).mean()
+        for fit in (mean.fitted, line, 0)
+    )
+    return bool(left < 0.003 * whole and left < 0.25 * by_line)

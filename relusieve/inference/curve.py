@@ -1,0 +1,172 @@
+"""`EffectCurve`."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from relusieve import checks
+from relusieve.estimators.columns import Matrix
+from relusieve.estimators.steps import Steps, together
+from relusieve.estimators.uncertainty import Estimates, check_level
+from relusieve.inference.base import Inference
+from relusieve.inference.conditioning import given_the_rest
+from relusieve.inference.crossfit import CrossFit, Learner
+from relusieve.inference.data import Data
+from relusieve.inference.debiasing import allowing_for_bias, debiased
+from relusieve.inference.least_squares import LeastSquares
+from relusieve.inference.series import controls, undersmoothed_basis
+from relusieve.table import Table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_POINTS, _MOST_POINTS = 50, 1000
+_DRAWS = 20_000  # for the band's critical value
+_MOST_EXPLAINED = 0.75  # of the feature's variance, before the curve rests on extrapolation
+
+
+class EffectCurve(Inference):
+    """The mean response along one feature, with the others averaged over their distribution.
+
+    With one feature that is the regression function. `summary()` has a row for each value on the
+    grid: estimate, std_error, the pointwise ci_low and ci_high, and band_low and band_high, which
+    hold for all of the grid at once.
+
+    Parameters
+    ----------
+    feature : column name or position
+        A numeric one.
+    grid : array, optional
+        Values of the feature, within its range. By default 50 over its central 90%, or the values
+        that it takes there if they are fewer.
+    level : float
+        Of the intervals and the band.
+    n_repeats : int
+        How many random splits into folds are averaged.
+    random_state : int, RandomState or None
+    device, n_jobs
+        As in `train`.
+    """
+
+    def __init__(
+        self,
+        feature: Any,
+        *,
+        grid: Any = None,
+        level: float = 0.95,
+        n_repeats: int = 3,
+        random_state: int | np.random.RandomState | None = None,
+        device: str = "auto",
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.feature = feature
+        self.grid = grid
+        self.level = level
+        self.n_repeats = n_repeats
+        self.random_state = random_state
+        self.device = device
+        self.n_jobs = n_jobs
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the curve, its pointwise intervals and its band.
+
+        Parameters
+        ----------
+        ax : matplotlib axes, optional
+
+        Returns
+        -------
+        matplotlib axes
+        """
+        table = self.summary()
+        if ax is None:
+            import matplotlib.pyplot as plt
+
+            ax = plt.subplots(layout="constrained")[1]
+        (line,) = ax.plot(table.index, table["estimate"], label="estimate")
+        for name, label, alpha in (("ci", "pointwise", 0.3), ("band", "uniform", 0.15)):
+            ax.fill_between(
+                table.index, table[f"{name}_low"], table[f"{name}_high"], linewidth=0,
+                color=line.get_color(), alpha=alpha, label=f"{100 * self.level:g}% {label}",
+            )  # fmt: skip
+        ax.set_xlabel(str(table.index.name), parse_math=False)
+        ax.set_ylabel("mean response")
+        ax.legend(frameon=False)
+        return ax
+
+    def _infer(self, learner: Learner) -> Steps[Table]:
+        data, level = learner.data, check_level(self.level)
+        name, columns, levels = data.feature(self.feature)
+        if levels is not None:
+            raise ValueError(f"{name!r} is a category: AverageEffects compares its levels")
+        data.free_dimensions(name, columns)
+        grid = self._grid(data.x[:, columns[0]])
+
+        def conditional_mean() -> Steps[CrossFit]:
+            return (yield from given_the_rest(learner.keyed(*columns), name, columns))[0]
+
+        outcome, mean = yield from together(
+            [learner.regress(data.y, data.others([])), conditional_mean()]
+        )
+        if (explained := 1 - np.var(data.z[:, columns[0]] - mean.fitted)) > _MOST_EXPLAINED:
+            self._doubts.append(
+                f"The feature {name!r} has poor overlap: the other columns explain {explained:.0%} "
+                "of its variance, so most of the curve is extrapolated."
+            )
+        estimates, terms = _curve(data, outcome, mean, columns[0], grid)
+        estimates = estimates.scaled(data.y_scale, data.y_centre)
+        low, high = estimates.interval(_pointwise_level(terms, level, learner.seed))
+        index = pd.Index(grid, name=name)
+        return Table(estimates.columns(level) | {"band_low": low, "band_high": high}, index)
+
+    def _grid(self, x: Matrix) -> Matrix:
+        if self.grid is None:
+            low, high = np.quantile(x, [0.05, 0.95], method="inverted_cdf")
+            taken = np.unique(x[(low <= x) & (x <= high)])
+            few = len(taken) <= _POINTS and len(taken) < len(x) / 4
+            return taken if few else np.linspace(low, high, _POINTS)
+        if not checks.is_sequence(self.grid) or not 0 < len(self.grid) <= _MOST_POINTS:
+            checks.refuse(
+                "grid", f"a list of up to {_MOST_POINTS} of the feature's values", self.grid
+            )
+        return np.unique([checks.real("each of grid", t, x.min(), x.max()) for t in self.grid])
+
+
+def _curve(
+    data: Data, outcome: CrossFit, mean: CrossFit, column: int, grid: Matrix
+) -> tuple[Estimates, Matrix]:
+    """The networks' curve, corrected by a spline through their residuals; and its error's terms.
+
+    Beside the spline stand the other columns, and functions of E[x | rest]. They balance the rows
+    near each value of x, as weights by x's conditional density would, but with a bounded variance.
+    """
+    x, residuals = data.x[:, column], data.y - outcome.fitted
+    rest = data.others([column])
+
+    def responses(values: Matrix) -> Matrix:
+        return np.column_stack([outcome(data.with_values([column], t)) for t in values])
+
+    index = (mean.fitted - mean.fitted.mean())[:, None] / (mean.fitted.std() or 1) * bool(rest)
+    beside = np.column_stack([controls(data.z[:, rest]), controls(index)])
+    anchors = np.unique(np.quantile(x, np.linspace(0, 1, _POINTS)))
+    along = residuals + np.interp(x, anchors, responses(anchors).mean(axis=0)) if rest else data.y
+    basis = undersmoothed_basis(x, along, beside)
+
+    crossed = np.column_stack([index, data.z[:, rest]]) if 20 * len(rest) < len(x) else index
+    beside = np.column_stack([beside, data.z[:, [column]] * crossed])
+    fit = LeastSquares(basis(x), beside)
+    # Each column beside the spline averages to 0 over the sample, at any one value of x.
+    zeros = np.zeros((len(grid), beside.shape[1]))
+    weights = fit.weights(np.column_stack([np.ones(len(grid)), basis(grid), zeros]))
+    estimates, terms = debiased(responses(grid), residuals, weights, fit, data.clusters)
+    return allowing_for_bias(estimates, data.y @ weights, len(x)), terms
+
+
+def _pointwise_level(terms: Matrix, level: float, seed: tuple[int, ...]) -> float:
+    """The level at which normal intervals all cover at once with the chance `level`."""
+    standard = terms / (np.linalg.norm(terms, axis=0) + np.finfo(float).tiny)
+    root = np.linalg.qr(standard, mode="r")
+    draws = np.random.default_rng(seed).standard_normal((_DRAWS, len(root))) @ root
+    return max(level, 1 - 2 * float(stats.norm.sf(np.quantile(np.abs(draws).max(axis=1), level))))

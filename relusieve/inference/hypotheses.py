@@ -1,0 +1,198 @@
+"""`SignificanceTest` and `LinearityTest`.
+
+Each asks whether the residuals under its null hypothesis covary with a direction that networks
+learnt from the other folds.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from relusieve.estimators.columns import Feature, Matrix
+from relusieve.estimators.steps import Steps, together
+from relusieve.estimators.uncertainty import Estimates
+from relusieve.inference.base import Inference
+from relusieve.inference.conditioning import given_the_rest, propensities, side_by_side
+from relusieve.inference.crossfit import CrossFit, Learner
+from relusieve.inference.data import Data
+from relusieve.inference.debiasing import allowing_for_bias
+from relusieve.inference.least_squares import LeastSquares
+from relusieve.inference.series import controls
+from relusieve.table import Table
+
+_STEP = 0.02  # of a central difference, in standard deviations
+
+
+class SignificanceTest(Inference):
+    """Whether the conditional mean of y depends on a feature, or a group of them, given the rest.
+
+    It is the projected covariance measure (Lundborg, Kim, Shah and Samworth), cross-fitted: the
+    covariance of y's residuals with a direction that networks learn. Half of the level goes to the
+    feature's own residuals as a direction, which find a weak straight effect sooner.
+
+    `summary()` has a row for each: statistic, the larger covariance in standard errors; p_value;
+    and Horel and Giesecke's mean_squared_derivative of the fit. That is a size, and has no standard
+    error. For a feature of two values or a category it is the mean squared difference from the
+    first level, and for a group the sum over its features.
+
+    Parameters
+    ----------
+    features : list or dict, optional
+        Column names or positions, and lists of them, which are tested jointly. A dict gives each
+        its label. By default, each column alone; a category's levels are one.
+    n_repeats : int
+        How many random splits into folds are averaged.
+    random_state : int, RandomState or None
+    device, n_jobs
+        As in `train`.
+    """
+
+    def __init__(
+        self,
+        features: Any = None,
+        *,
+        n_repeats: int = 3,
+        random_state: int | np.random.RandomState | None = None,
+        device: str = "auto",
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.features = features
+        self.n_repeats = n_repeats
+        self.random_state = random_state
+        self.device = device
+        self.n_jobs = n_jobs
+
+    def _infer(self, learner: Learner) -> Steps[Table]:
+        data, chosen = learner.data, learner.data.select(self.features)
+        for label, group in chosen:
+            data.free_dimensions(label, _columns(group))
+        outcome = yield from learner.regress(data.y, data.others([]))
+        rows = yield from side_by_side(
+            data,
+            (
+                _significance(learner.keyed(*_columns(group)), outcome, label, group)
+                for label, group in chosen
+            ),
+        )
+        return Table(rows, pd.Index([label for label, _ in chosen], name="feature"))
+
+
+class LinearityTest(Inference):
+    """Whether the conditional mean of y is linear in X's columns, against the sieve.
+
+    Networks try to predict a linear model's residuals out of fold (after Shah and Bühlmann).
+    `summary()` has one row: statistic, and its one-sided p_value.
+
+    Parameters
+    ----------
+    n_repeats : int
+        How many random splits into folds are averaged.
+    random_state : int, RandomState or None
+    device, n_jobs
+        As in `train`.
+    """
+
+    def __init__(
+        self,
+        *,
+        n_repeats: int = 3,
+        random_state: int | np.random.RandomState | None = None,
+        device: str = "auto",
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.n_repeats = n_repeats
+        self.random_state = random_state
+        self.device = device
+        self.n_jobs = n_jobs
+
+    def _infer(self, learner: Learner) -> Steps[Table]:
+        data = learner.data
+        line, networks = (yield from learner.regress(data.y, data.others([]))).parts
+        null = LeastSquares(data.z)
+        direction = null.residuals(networks - line)
+        statistic, p_value = _along_learnt(data, null.residuals(data.y), direction)
+        return Table({"statistic": statistic, "p_value": p_value}, ["linearity"])
+
+
+def _significance(
+    learner: Learner, outcome: CrossFit, label: Any, group: list[Feature]
+) -> Steps[dict[str, float]]:
+    data, columns = learner.data, _columns(group)
+    rest = data.others(columns)
+    null = LeastSquares(controls(data.z[:, rest]))
+    own, expected = yield from _own_and_expected(learner, label, group)
+
+    # At the group's typical values the fit is a function of the rest alone, and the difference is
+    # what the group adds. Two more regressions take from y and from that what the rest still holds.
+    typical = data.x[:, columns] - null.residuals(data.z[:, columns]) * data.spreads[columns]
+    added = outcome.fitted - outcome(data.with_values(columns, typical))
+    of_y, of_added = yield from together(
+        learner.keyed(0, k).regress(each, rest) for k, each in enumerate([data.y, added])
+    )
+    residuals = null.residuals(data.y - of_y.bend)
+    learnt, p_learnt = _along_learnt(
+        data, residuals, null.residuals(added - of_added.bend)[:, None]
+    )
+
+    # Learning a direction costs power, which a weak straight effect cannot spare.
+    free = null.residuals(own - expected)
+    straight, freedom = _covariances(data, residuals, free, null.residuals(own), 1)
+    straight, p_straight = np.abs(straight), 2 * stats.t.sf(np.abs(straight), freedom)
+    size = sum(_mean_squared_derivative(data, outcome, feature) for feature in group)
+    return {
+        "statistic": max(learnt, straight.max()),
+        "p_value": _least([p_learnt, _least(p_straight)]),
+        "mean_squared_derivative": size * data.y_scale**2,
+    }
+
+
+def _own_and_expected(
+    learner: Learner, label: Any, group: list[Feature]
+) -> Steps[tuple[Matrix, Matrix]]:
+    """The group's columns, and what networks find of them in the rest. A category's many levels
+    would cost a fit each, so they are left to least squares."""
+    data, own = learner.data, learner.data.z[:, _columns(group)]
+    if len(group) == 1 and len(data.levels(group[0]) or ()) == 2:
+        return data.members(group[0])[:, 1:], (yield from propensities(learner, group[0]))[:, 1:]
+    if any(feature.levels for feature in group):
+        return own, 0 * own
+    means = yield from given_the_rest(learner, label, _columns(group))
+    return own, np.column_stack([mean.bend for mean in means])
+
+
+def _along_learnt(data: Data, residuals: Matrix, direction: Matrix) -> tuple[float, float]:
+    """Each pair of rows enters twice, as each one's noise shapes the other's direction. That up to
+    doubles the variance that independent products would have."""
+    (statistic,), (freedom,) = _covariances(data, residuals, direction, direction, 2)
+    return statistic, float(stats.t.sf(statistic, freedom))
+
+
+def _covariances(
+    data: Data, residuals: Matrix, directions: Matrix, by_series: Matrix, inflation: float
+) -> tuple[Matrix, Matrix]:
+    """The residuals' covariance with each direction, in standard errors; and their freedom."""
+    products, n = residuals[:, None] * directions, len(residuals)
+    products *= np.minimum(residuals.std(), directions.std(axis=0)) > 1e-7  # or it is all rounding
+    means = products.mean(axis=0)
+    estimates = Estimates.of_means(means, np.sqrt(inflation) * (products - means), data.clusters)
+    return allowing_for_bias(estimates, data.y @ by_series / n, n).ratios, estimates.freedom
+
+
+def _least(p_values: Any) -> float:
+    """The p-value of the least of these, by Sidak's rule."""
+    return float(stats.beta.cdf(min(p_values), 1, len(p_values)))
+
+
+def _mean_squared_derivative(data: Data, outcome: CrossFit, feature: Feature) -> float:
+    if (levels := data.levels(feature)) is not None:
+        base, *others = (outcome(data.with_values(feature.columns, v)) for _, v in levels)
+        return float(np.mean([np.square(other - base).mean() for other in others] or 0))
+    x, step = data.x[:, feature.columns], _STEP * (data.spreads[feature.columns[0]] or 1)
+    above, below = (outcome(data.with_values(feature.columns, x + h)) for h in (step, -step))
+    return float(np.square((above - below) / (2 * step)).mean())
+
+
+def _columns(group: list[Feature]) -> list[int]:
+    return sorted({column for feature in group for column in feature.columns})

@@ -1,0 +1,44 @@
+"""The linear last stage of each method, with the terms of its robust standard errors."""
+
+import numpy as np
+
+from relusieve.estimators.columns import Matrix
+from relusieve.estimators.uncertainty import Clusters
+
+
+class LeastSquares:
+    """Regression on a constant and these columns, which are of like size and may be redundant."""
+
+    def __init__(self, *columns: Matrix) -> None:
+        design = np.column_stack([np.ones(len(columns[0])), *columns])
+        basis, sizes, directions = np.linalg.svd(design, full_matrices=False)
+        kept = sizes > 1e-7 * sizes[0]
+        self._basis, self._inverse = basis[:, kept], directions[kept] / sizes[kept, None]
+
+    def residuals(self, y: Matrix) -> Matrix:
+        residuals: Matrix = y - self._basis @ (self._basis.T @ y)
+        return residuals
+
+    def weights(self, points: Matrix) -> Matrix:
+        """The fit at each point is `y @ weights`. A point is like a row, with a 1 in front."""
+        weights: Matrix = self._basis @ (self._inverse @ points.T)
+        return weights
+
+    def errors(self, y: Matrix, clusters: Clusters) -> Matrix:
+        """The residuals, enlarged by what the fit took from them: HC2, or with clusters CR2."""
+        residuals = self.residuals(y)
+        if clusters is None:
+            return residuals * _enlargement(np.square(self._basis).sum(axis=1))
+        sizes, order = np.bincount(clusters), clusters.argsort(kind="stable")
+        size_in_order = sizes[clusters[order]]
+        for size in np.unique(sizes):
+            rows = order[size_in_order == size].reshape(-1, size)
+            axes, roots, _ = np.linalg.svd(self._basis[rows], full_matrices=False)
+            along = np.einsum("gij,gi->gj", axes, residuals[rows])
+            residuals[rows] += np.einsum("gij,gj->gi", axes, along * (_enlargement(roots**2) - 1))
+        return residuals
+
+
+def _enlargement(leverage: Matrix) -> Matrix:
+    """What is fitted exactly, by a dummy of its own say, leaves no residual to enlarge."""
+    return np.where(leverage < 1 - 1e-9, 1 / np.sqrt(np.maximum(1 - leverage, 1e-9)), 0)

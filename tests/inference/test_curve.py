@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+import relusieve as rs
+from tests.support.samples import frame
+
+
+def test_the_others_are_averaged_over_their_whole_distribution():
+    X, rng = frame(1500)
+    y = np.sin(2 * X.a) + X.a * X.b + 2 * X.b + X.c**2 + rng.normal(0, 0.5, 1500)
+    table = rs.EffectCurve("a", level=0.99, random_state=0).fit(X, y).summary()
+    np.testing.assert_allclose(table.index[[0, -1]], X.a.quantile([0.05, 0.95]), atol=0.02)
+    truth = np.sin(2 * table.index) + 1
+    assert ((table.band_low < truth) & (truth < table.band_high)).all()
+    assert (table.band_high - table.band_low).max() < 1.2
+    ordered = table[["band_low", "ci_low", "estimate", "ci_high", "band_high"]]
+    assert (np.diff(ordered) > 0).all()
+
+
+def test_with_one_feature_the_band_covers_the_regression_function():
+    def covered(sample, fitted):
+        table = fitted.summary()
+        truth = np.sin(6 * table.index)
+        return {"covered": ((table.band_low < truth) & (truth < table.band_high)).all()}
+
+    design = rs.Design(lambda x: np.sin(6 * x[:, 0]), noise=0.7)
+    method = rs.EffectCurve(0, grid=np.linspace(0.1, 0.9, 20), level=0.8, n_repeats=1)
+    results = rs.simulate(design, method, 200, 100, statistics=covered).results
+    assert results.covered.mean() == pytest.approx(0.8, abs=3 * 0.04)
+
+
+def test_a_discrete_feature_gives_its_cells_means():
+    rng = np.random.default_rng(0)
+    x = rng.choice([0, 1, 2, 10], 800)
+    y = (x == 1) + rng.normal(size=800)
+    table = rs.EffectCurve(0, random_state=0).fit(x[:, None], y).summary()
+    assert list(table.index) == [0, 1, 2, 10]
+    np.testing.assert_allclose(table.estimate, [y[x == k].mean() for k in table.index], atol=0.02)
+    np.testing.assert_allclose(table.std_error, 200**-0.5, rtol=0.15)
+
+
+def test_the_plot_shows_the_summary_and_keeps_a_name_as_text():
+    X, rng = frame(200)
+    X = X.rename(columns={"a": r"$\nonsense$"})
+    model = rs.EffectCurve(0, random_state=0).fit(X, X.b + rng.normal(size=200))
+    ax = model.plot(Figure().subplots())
+    ax.figure.draw_without_rendering()
+    np.testing.assert_array_equal(ax.lines[0].get_ydata(), model.summary().estimate)
+    assert (ax.get_xlabel(), len(ax.collections)) == (r"$\nonsense$", 2)
+
+
+def test_extrapolation_warns():
+    X, rng = frame(300)
+    with pytest.warns(rs.OverlapWarning, match="extrapolated"):
+        rs.EffectCurve("c").fit(X.assign(c=X.a + 0.2 * X.c), rng.normal(size=300))
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"feature": "kind"}, "is a category"),
+        ({"feature": "a", "grid": [0, 50]}, "each of grid"),
+        ({"feature": "a", "grid": []}, "grid must be"),
+        ({"feature": ["a", "b"]}, "one of X's columns"),
+    ],
+)
+def test_what_has_no_curve_is_refused(settings, message):
+    X, _ = frame(100)
+    with pytest.raises(ValueError, match=message):
+        rs.EffectCurve(**settings).fit(X.assign(kind=["p", "q"] * 50), X.a)

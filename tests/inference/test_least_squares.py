@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from scipy.linalg import fractional_matrix_power
+
+from relusieve.estimators.uncertainty import Estimates
+from relusieve.inference.debiasing import debiased
+from relusieve.inference.least_squares import LeastSquares
+
+
+@pytest.fixture(params=range(3))
+def sample(request):
+    rng = np.random.default_rng(request.param)
+    x = rng.standard_t(4, (80, 3))
+    return (
+        x,
+        x[:, 0] * rng.normal(size=80),
+        np.unique(rng.integers(25, size=80), return_inverse=True)[1],
+    )
+
+
+def coefficients(x, y, clusters):
+    fit = LeastSquares(x)
+    return debiased(np.zeros((80, 4)), y, fit.weights(np.eye(4)), fit, clusters)[0]
+
+
+def test_errors_are_statsmodels_hc2(sample):
+    x, y, _ = sample
+    peer = sm.OLS(y, sm.add_constant(x)).fit(cov_type="HC2")
+    for clusters in (None, np.arange(80)):
+        ours = coefficients(x, y, clusters)
+        np.testing.assert_allclose([ours.values, ours.errors], [peer.params, peer.bse])
+
+
+def test_cluster_errors_are_bell_and_mccaffreys(sample):
+    x, y, clusters = sample
+    inverse = np.linalg.pinv(design := sm.add_constant(x))
+    maker, variances = np.eye(80) - design @ inverse, 0
+    for rows in (clusters == g for g in set(clusters)):
+        enlarged = fractional_matrix_power(maker[rows][:, rows], -0.5) @ (maker @ y)[rows]
+        variances += (inverse[:, rows] @ enlarged) ** 2
+    np.testing.assert_allclose(coefficients(x, y, clusters).errors, np.sqrt(variances))
+
+
+def test_a_means_error_is_statsmodels(sample):
+    _, y, clusters = sample
+    peer = sm.OLS(y, np.ones(80)).fit(cov_type="cluster", cov_kwds={"groups": clusters})
+    ours = Estimates.of_means(peer.params, peer.resid[:, None], clusters)
+    np.testing.assert_allclose(ours.errors, peer.bse)
+    assert ours.freedom <= clusters.max()
