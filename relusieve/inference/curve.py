@@ -149,10 +149,10 @@ def _curve(
         return np.column_stack([outcome(data.with_values([column], t)) for t in values])
 
     index = (mean.fitted - mean.fitted.mean())[:, None] / (mean.fitted.std() or 1) * bool(rest)
-    beside = np.column_stack([controls(data.z[:, rest]), controls(index)])
+    beside = np.column_stack([data.controls([column]), controls(index, data.clusters)])
     anchors = np.unique(np.quantile(x, np.linspace(0, 1, _POINTS)))
     along = residuals + np.interp(x, anchors, responses(anchors).mean(axis=0)) if rest else data.y
-    basis = undersmoothed_basis(x, along, beside)
+    basis = undersmoothed_basis(x, along, beside, data.clusters)
 
     crossed = np.column_stack([index, data.z[:, rest]]) if 20 * len(rest) < len(x) else index
     beside = np.column_stack([beside, data.z[:, [column]] * crossed])

@@ -81,11 +81,15 @@ class Data:
     def others(self, columns: list[int]) -> list[int]:
         return [k for k in np.flatnonzero(self.spreads).tolist() if k not in columns]
 
+    def controls(self, columns: list[int]) -> Matrix:
+        """The series in all the columns but these."""
+        return controls(self.z[:, self.others(columns)], self.clusters)
+
     def free_dimensions(self, label: Any, columns: list[int]) -> int:
         """In how many directions these columns vary, given the controls made of the others."""
         if not self.spreads[columns].any():
             raise ValueError(f"the feature {label!r} is constant: leave it out")
-        rest = LeastSquares(controls(self.z[:, self.others(columns)]))
+        rest = LeastSquares(self.controls(columns))
         variances = np.linalg.svd(rest.residuals(self.z[:, columns]), compute_uv=False) ** 2
         if not (free := np.count_nonzero(variances > 1e-8 * len(self.y))):
             raise determined(label)

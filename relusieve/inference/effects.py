@@ -16,7 +16,6 @@ from relusieve.inference.crossfit import CrossFit, Learner
 from relusieve.inference.data import Data, determined
 from relusieve.inference.debiasing import allowing_for_bias, debiased
 from relusieve.inference.least_squares import LeastSquares
-from relusieve.inference.series import controls
 from relusieve.table import Table
 
 _FEWEST_ROWS, _FEWEST_CLUSTERS = 10, 5  # at each level of a feature
@@ -112,7 +111,7 @@ class AverageEffects(Inference):
                 f"have next to no chance of its level {levels[ruled_out.argmax()][0]!r}."
             )
         inverse = members / np.maximum(chances, _LEAST_CHANCE / 2 * shares)
-        beside = controls(data.z[:, data.others(feature.columns)])
+        beside = data.controls(feature.columns)
         fit = LeastSquares(members, beside)
         # The nearest weights to these that balance the controls exactly.
         points = np.column_stack(
@@ -142,7 +141,7 @@ def _slope(learner: Learner, outcome: CrossFit, feature: Feature) -> Steps[Estim
     y -= pilot * free
     y -= (yield from learner.keyed().regress(y, rest)).bend
 
-    beside = controls(data.z[:, rest])
+    beside = data.controls(feature.columns)
     fit, slope = LeastSquares(free, beside), np.eye(1, beside.shape[1] + 2, 1)
     estimates, _ = debiased(np.full((len(y), 1), pilot), y, fit.weights(slope), fit, data.clusters)
     by_series = data.y @ LeastSquares(x, beside).weights(slope)

@@ -19,7 +19,6 @@ from relusieve.inference.crossfit import CrossFit, Learner
 from relusieve.inference.data import Data
 from relusieve.inference.debiasing import allowing_for_bias
 from relusieve.inference.least_squares import LeastSquares
-from relusieve.inference.series import controls
 from relusieve.table import Table
 
 _STEP = 0.02  # of a central difference, in standard deviations
@@ -121,7 +120,7 @@ def _significance(
 ) -> Steps[dict[str, float]]:
     data, columns = learner.data, _columns(group)
     rest = data.others(columns)
-    null = LeastSquares(controls(data.z[:, rest]))
+    null = LeastSquares(data.controls(columns))
     own, expected = yield from _own_and_expected(learner, label, group)
 
     # At the group's typical values the fit is a function of the rest alone, and the difference is

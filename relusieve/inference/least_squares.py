@@ -1,9 +1,10 @@
 """The linear last stage of each method, with the terms of its robust standard errors."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from relusieve.estimators.columns import Matrix
-from relusieve.estimators.uncertainty import Clusters
+from relusieve.estimators.uncertainty import Clusters, by_cluster
 
 
 class LeastSquares:
@@ -24,11 +25,17 @@ class LeastSquares:
         weights: Matrix = self._basis @ (self._inverse @ points.T)
         return weights
 
+    def spent_between(self, clusters: NDArray[np.intp]) -> float:
+        """The degrees of freedom that go to fitting the clusters' means."""
+        squares = np.square(by_cluster(self._basis, clusters)).sum(axis=1)
+        return float(squares @ (1 / np.bincount(clusters)))
+
     def errors(self, y: Matrix, clusters: Clusters) -> Matrix:
         """The residuals, enlarged by what the fit took from them: HC2, or with clusters CR2."""
         residuals = self.residuals(y)
         if clusters is None:
-            return residuals * _enlargement(np.square(self._basis).sum(axis=1))
+            factors = _enlargement(np.square(self._basis).sum(axis=1))
+            return np.where(factors > 0, factors * residuals, residuals.std())
         sizes, order = np.bincount(clusters), clusters.argsort(kind="stable")
         size_in_order = sizes[clusters[order]]
         for size in np.unique(sizes):

@@ -69,3 +69,19 @@ def test_what_has_no_curve_is_refused(settings, message):
     X, _ = frame(100)
     with pytest.raises(ValueError, match=message):
         rs.EffectCurve(**settings).fit(X.assign(kind=["p", "q"] * 50), X.a)
+
+
+def test_a_feature_of_whole_clusters_has_the_clusters_errors():
+    rng, groups = np.random.default_rng(0), np.arange(600) // 15
+    x = rng.normal(size=(40, 3))[groups]
+    y = x[:, 0] + rng.normal(size=40)[groups] + rng.normal(0, 0.1, 600)
+    table = rs.EffectCurve(0, random_state=0).fit(x, y, groups).summary()
+    assert table.std_error.between(40**-0.5, 2).all()
+    assert ((table.band_low < table.index) & (table.index < table.band_high)).all()
+
+
+def test_a_value_that_occurs_once_is_not_taken_for_certain():
+    rng = np.random.default_rng(0)
+    x = np.r_[1, rng.choice([0, 2], 199)]
+    table = rs.EffectCurve(0, random_state=0).fit(x[:, None], rng.normal(size=200)).summary()
+    assert table.std_error[1] > 0.8
