@@ -40,6 +40,7 @@ struct CheckedJob {
   void call(Kernel kernel, long long first, long long last, Array<float>& state,
             Rest... rest) const {
     Fields::require(fields.on_host && 0 <= first && last <= fields.networks, "range of networks");
+    Fields::require(fields.blueprint.alignment == cpu::ALIGNMENT, "plan");
     void* start = state.mutable_data();
     size_t room = state.nbytes();
     Fields::require(std::align(sizeof(float) * cpu::ALIGNMENT,

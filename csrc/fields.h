@@ -13,8 +13,8 @@ namespace relusieve {
 
 namespace py = pybind11;
 
-constexpr int MOST_ROWS =
-    1 << 29;  // so that sums of two counts, or a count and a batch, fit an int
+// So that the sum of two counts, or of a count and a batch, fits an int.
+constexpr int MOST_ROWS = 1 << 29;
 
 class Fields {
  public:
@@ -26,7 +26,9 @@ class Fields {
       : blueprint(std::move(planned)),
         networks(count),
         on_host(py::isinstance<py::array>(named["x"])),
-        values(named.attr("copy")()) {}
+        values(named.attr("copy")()) {
+    require(networks > 0, "number of networks");
+  }
 
   Training training() const {
     require(blueprint.layout.planes > 1, "plan");
@@ -77,7 +79,7 @@ class Fields {
   }
 
   // A C-ordered array with at least `size` values for each network. One that the kernel only reads
-  // may be shared.
+  // may be shared, or read-only.
   template <class T>
   PerNetwork<T> array(const std::string& name, long long size) const {
     const py::dict layout =
@@ -89,7 +91,9 @@ class Fields {
     const auto entries = shape.empty() ? 0 : shape[0].cast<long long>();
     require(py::dtype(layout["typestr"].cast<std::string>()).equal(py::dtype::of<T>()) &&
                 address % alignof(T) == 0 && layout.attr("get")("strides").is_none() &&
-                stride >= size && (entries == networks || (entries == 1 && std::is_const_v<T>)),
+                stride >= size &&
+                (std::is_const_v<T> ? entries == networks || entries == 1
+                                    : entries == networks && !data[1].cast<bool>()),
             name);
     return {reinterpret_cast<T*>(address), entries == 1 ? 0 : stride};
   }

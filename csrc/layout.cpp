@@ -47,6 +47,7 @@ Blueprint lay_out(const Shape& shape, const Geometry& geometry) {
   const auto take_rows = [&](int pitch) { return scratch.take(Size(slice) * pitch) + align; };
 
   Blueprint blueprint{};
+  blueprint.alignment = align;
   Layout& layout = blueprint.layout;
   scratch.take(CURSOR_FLOATS);
   layout.awake = scratch.take(depth + 1);

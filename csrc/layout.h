@@ -23,7 +23,7 @@ struct Geometry {
 struct Blueprint {
   Layout layout;
   std::vector<Layer> layers;
-  int parameters;
+  int parameters, alignment;
   int floats() const { return layout.scratch + layout.planes * layout.plane; }
 };
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from relusieve import checks
 from relusieve.sieve.bounds import Bound, OutputLp
-from relusieve.sieve.sieve import Sieve
+from relusieve.sieve.sieve import MOST_LAYERS, Sieve
 
 __all__ = ["fixed_depth", "growing_depth", "lugosi_zeger", "sigmoid_layer"]
 
@@ -23,12 +23,14 @@ def _at_least_one(value: float) -> int:
 class _Schedule:
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if name.endswith("scale"):
+            if name == "depth_scale":
+                checks.positive(name, value, MOST_LAYERS)
+            elif name.endswith("scale"):
                 checks.positive(name, value)
             elif name.endswith(("exponent", "slope")):
                 checks.real(name, value, 0, 1)
             elif name == "depth":
-                checks.integer(name, value)
+                checks.integer(name, value, high=MOST_LAYERS)
             elif name == "p":
                 checks.real(name, value, 1, 1000)
 

@@ -10,6 +10,7 @@ from relusieve.sieve.bounds import Bound
 from relusieve.sieve.complexity import Complexity, measure
 
 ACTIVATIONS = ("relu", "elu", "sigmoid", "tanh")
+MOST_LAYERS = 10_000
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Sieve:
     def __post_init__(self) -> None:
         if not checks.is_sequence(self.widths) or len(self.widths) == 0:
             checks.refuse("widths", "the sizes of one or more layers, like (21, 21)", self.widths)
+        checks.integer("the number of widths", len(self.widths), high=MOST_LAYERS)
         checks.settle(
             self,
             widths=tuple(checks.integer("each of widths", width) for width in self.widths),

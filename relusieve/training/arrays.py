@@ -36,6 +36,8 @@ def numbers(name: str, values: Any) -> NDArray[Any]:
     """A non-empty array of real numbers, not copied if it is one already."""
     if checks.has_masked(values):
         raise ValueError(f"{name} has masked values")
+    if isinstance(values, range):  # which NumPy would walk through, however long
+        checks.integer(f"the length of {name}", len(values), 0, MOST_ROWS)
     try:
         array = np.asarray(values)
         if array.dtype == object and not any(isinstance(v, str | bytes) for v in array.flat):

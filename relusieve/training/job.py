@@ -9,12 +9,13 @@ from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
-from relusieve import _kernels
+from relusieve import _kernels, checks
 from relusieve.sieve import Sieve
 from relusieve.training import memory
 from relusieve.training.arrays import Floats
 
 MOST_PARAMETERS = 2**28
+MOST_UNITS = 2**22  # in a layer, or inputs; a slice of rows through it must be indexed by an int
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,8 @@ def plan_shape(sieve: Sieve, d: int, batch_size: int = 0) -> _kernels.Shape:
             f"widths give a network of {parameters:,} parameters, which would need "
             f"{memory.gibibytes(16 * parameters)} of memory; the limit is {MOST_PARAMETERS:,}"
         )
+    checks.integer("the number of inputs", d, high=MOST_UNITS)
+    checks.integer("each of widths", max(sieve.widths), high=MOST_UNITS)
     return _kernels.Shape(d, tuple(sieve.widths), batch_size)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from relusieve import checks
+from relusieve._kernels import MOST_ROWS
 from relusieve.training import arrays, memory
 
 
@@ -66,6 +67,7 @@ def _indices(name: str, rows: Any, n: int) -> NDArray[Any]:
     chosen = arrays.numbers(name, rows)
     if chosen.ndim != 1:
         raise ValueError(f"{name} must be a list of indices, or one for each network")
+    checks.integer(f"the length of {name}", len(chosen), high=MOST_ROWS)
     if chosen.dtype == bool:
         if len(chosen) != n:
             raise ValueError(f"{name} is a mask of {len(chosen):,} rows, but x has {n:,}")
