@@ -59,6 +59,11 @@ def is_sequence(value: object) -> bool:
     return isinstance(value, list | tuple | range) or getattr(value, "shape", ()) != ()
 
 
+def listed(value: Any) -> list[Any]:
+    """Its values, or else itself as the only one."""
+    return list(value) if is_sequence(value) else [value]
+
+
 def has_masked(values: object) -> bool:
     """Whether it is a masked array that hides values, which `np.asarray` would expose."""
     return isinstance(values, np.ma.MaskedArray) and bool(np.ma.is_masked(values))

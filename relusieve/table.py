@@ -45,13 +45,27 @@ class Table(pd.DataFrame):
         return frame._repr_html_()
 
     def to_latex(self, *arguments: Any, escape: bool = True, **options: Any) -> Any:  # type: ignore[override]
-        """As pandas', with four significant digits unless `float_format` says otherwise."""
+        """As pandas', with four significant digits unless `float_format` says otherwise.
+
+        Parameters
+        ----------
+        *arguments, **options
+            As in pandas.
+        escape : bool
+            False leaves LaTeX in the labels as it is.
+        """
         frame = self._with_text(lambda text: text.translate(_LATEX) if escape else text)
         defaults: dict[str, Any] = {"float_format": "{:.4g}".format, "na_rep": ""}
         return frame.to_latex(*arguments, escape=False, **defaults | options)
 
     def to_csv(self, *arguments: Any, **options: Any) -> Any:
-        """As pandas', with an apostrophe before any text that a spreadsheet would run."""
+        """As pandas', with an apostrophe before any text that a spreadsheet would run.
+
+        Parameters
+        ----------
+        *arguments, **options
+            As in pandas.
+        """
         frame = self._with_text(lambda text: "'" * text.startswith(tuple("=+-@\t\r")) + text)
         return frame.to_csv(*arguments, **options)
 

@@ -51,22 +51,58 @@ class SieveClassifier(ClassifierMixin, SieveEstimator):
     """
 
     def decision_function(self, X: Any) -> Matrix:
-        """Each class's logit at each row of X; with two classes, the second's alone."""
+        """Each class's logit at each row of X; with two classes, the second's alone.
+
+        Parameters
+        ----------
+        X : array or frame, with the columns of `fit`
+
+        Returns
+        -------
+        array of (n, classes), or (n,)
+        """
         logits = self._logits(self._inputs(X))
         return logits[:, 0] if logits.shape[1] == 1 else logits
 
     def predict_log_proba(self, X: Any) -> Matrix:
-        """The logarithm of each class's probability, in the order of `classes_`."""
+        """The logarithm of each class's probability, in the order of `classes_`.
+
+        Parameters
+        ----------
+        X : array or frame, with the columns of `fit`
+
+        Returns
+        -------
+        array of (n, classes)
+        """
         logits = self._logits(self._inputs(X))
         with np.errstate(invalid="ignore"):
             return log_probabilities(logits)
 
     def predict_proba(self, X: Any) -> Matrix:
-        """Each class's probability, in the order of `classes_`."""
+        """Each class's probability, in the order of `classes_`.
+
+        Parameters
+        ----------
+        X : array or frame, with the columns of `fit`
+
+        Returns
+        -------
+        array of (n, classes)
+        """
         return np.exp(self.predict_log_proba(X))
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The most probable class at each row of X."""
+        """The most probable class at each row of X.
+
+        Parameters
+        ----------
+        X : array or frame, with the columns of `fit`
+
+        Returns
+        -------
+        array of (n,)
+        """
         logs = self.predict_log_proba(X)
         if np.isnan(logs).any():
             raise ValueError("there is no class to predict, because the networks give NaN")

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -45,16 +44,17 @@ class SieveMethod(BaseEstimator):
         -------
         list
         """
-        samples, template = list(datasets), clone(self)
-        states = (
-            [self.random_state] * len(samples) if random_states is None else list(random_states)
-        )
+        samples, template = _each("datasets", datasets), clone(self)
+        if not all(isinstance(each, tuple | list | Mapping) and len(each) > 1 for each in samples):
+            checks.refuse("datasets", "a list of samples, each like (X, y)", datasets)
+        states = [self.random_state] * len(samples)
+        states = states if random_states is None else _each("random_states", random_states)
         if len(states) != len(samples):
             raise ValueError(f"there are {len(samples)} datasets, but {len(states)} random_states")
         models = [copy.copy(template) for _ in samples]
         for model, state in zip(models, states, strict=True):
             model.random_state = copy.deepcopy(state)
-        return self._fit_each(models, samples, diagnose)
+        return self._fit_each(models, samples, checks.flag("diagnose", diagnose))
 
     def _fit_each(self, models: list[Self], samples: list[Dataset], checked: bool) -> list[Self]:
         workers = count_workers(self.n_jobs)
@@ -72,7 +72,7 @@ class SieveMethod(BaseEstimator):
 
     def _seed(self) -> int:
         seed: Any = self.random_state
-        if not isinstance(seed, Integral):
+        if isinstance(seed, np.random.RandomState | None):
             seed = check_random_state(seed).randint(2**32, dtype=np.int64)
         return checks.integer("random_state", seed, 0, 2**32 - 1)
 
@@ -81,3 +81,9 @@ class SieveMethod(BaseEstimator):
 
     def _warn(self, models: list[Self]) -> None:
         raise NotImplementedError
+
+
+def _each(name: str, values: Any) -> list[Any]:
+    if not isinstance(values, Iterable) or isinstance(values, bytes):
+        checks.refuse(name, "a list, with an entry for each sample", values)
+    return list(values)

@@ -77,7 +77,16 @@ class SieveRegressor(RegressorMixin, SieveEstimator):
         self.loss = loss
 
     def predict(self, X: Any) -> Matrix:
-        """The fitted function at each row of X."""
+        """The fitted function at each row of X.
+
+        Parameters
+        ----------
+        X : array or frame, with the columns of `fit`
+
+        Returns
+        -------
+        array of (n,)
+        """
         z = self._inputs(X)
         return self._clip(self._y_scale * self._mean_outputs(z)[:, 0] + self.intercept_)
 

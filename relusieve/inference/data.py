@@ -67,9 +67,9 @@ class Data:
             return [(each.name, [each]) for each in self.features]
         named = isinstance(features, Mapping)
         chosen = []
-        for entry in features if named or checks.is_sequence(features) else [features]:
+        for entry in features if named else checks.listed(features):
             names = features[entry] if named else entry
-            group = [self.feature(n) for n in (names if checks.is_sequence(names) else [names])]
+            group = [self.feature(name) for name in checks.listed(names)]
             label = group[0].name if len(group) == 1 else ", ".join(str(f.name) for f in group)
             chosen.append((entry if named else label, group))
         if not chosen or not all(group for _, group in chosen):

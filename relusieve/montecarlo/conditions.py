@@ -23,10 +23,22 @@ def schedule_report(
 
     The theorems ask that the ratios tend to 0, which no finite range can show. So only the
     schedules of `rs.schedules` get a verdict in `limit`, worked out from their constants.
+
+    Parameters
+    ----------
+    schedule : function
+        From n to a Sieve.
+    n : sequence of int
+    d : int
+        The number of inputs.
+
+    Returns
+    -------
+    Table
     """
     if not callable(schedule):
         checks.refuse("schedule", "a function from n to a Sieve", schedule)
-    sizes, limits = [checks.integer("n", each, 2) for each in n], verdicts(schedule)
+    sizes, limits = [checks.integer("n", each, 2) for each in checks.listed(n)], verdicts(schedule)
 
     def log_ratio(ratio: str, size: int) -> float:
         return float(getattr(schedule(size).complexity(size, d), f"log_{ratio}"))

@@ -96,7 +96,17 @@ class Design:
         return Sample(x, (rng.random(n) < f0).astype(int), f0)
 
     def points(self, rng: Generator, n: int) -> tuple[Any, NDArray[np.float64]]:
-        """x, and the target there."""
+        """Draw covariates, and evaluate the target there.
+
+        Parameters
+        ----------
+        rng : Generator
+        n : int
+
+        Returns
+        -------
+        x, f0
+        """
         x = (
             self.covariates(rng, n)
             if callable(self.covariates)

@@ -21,7 +21,18 @@ _MOST_POINTS, _MOST_CURVES = 2000, 50
 
 
 def fits(sample: Sample, fitted: Mapping[str, Any] | Any, ax: "Axes | None" = None) -> "Axes":
-    """Fitted methods against the truth: along x if there is one input, and otherwise along f0."""
+    """Fitted methods against the truth: along x if there is one input, and otherwise along f0.
+
+    Parameters
+    ----------
+    sample : Sample
+    fitted : a fitted method, or {label: fitted method}
+    ax : matplotlib axes, optional
+
+    Returns
+    -------
+    matplotlib axes
+    """
     ax, x = _axes(ax), np.asarray(sample.x)
     if x.shape[1] > 1 and sample.f0 is None:
         raise ValueError("a plot of fits with several inputs needs the sample's f0")
@@ -40,7 +51,18 @@ def fits(sample: Sample, fitted: Mapping[str, Any] | Any, ax: "Axes | None" = No
 
 
 def convergence(study: Study, statistic: str = "rho2", ax: "Axes | None" = None) -> "Axes":
-    """Each method's median against n on log scales, in a band from its 5% to its 95% quantile."""
+    """Each method's median against n on log scales, in a band from its 5% to its 95% quantile.
+
+    Parameters
+    ----------
+    study : Study
+    statistic : str
+    ax : matplotlib axes, optional
+
+    Returns
+    -------
+    matplotlib axes
+    """
     ax, lines = _axes(ax), {}
     summary = study.summary(statistic).reset_index()
     for method, cells in summary.groupby("method", sort=False):
@@ -64,7 +86,20 @@ def qq(
     statistic: str = "centered_sum",
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """The standardised statistic against normal quantiles, for the cells that match."""
+    """The standardised statistic against normal quantiles, for the cells that match.
+
+    Parameters
+    ----------
+    study : Study
+    method : str, optional
+    n : int, optional
+    statistic : str
+    ax : matplotlib axes, optional
+
+    Returns
+    -------
+    matplotlib axes
+    """
     rows = study.results.dropna(subset=statistic)
     rows = rows[((method is None) | (rows["method"] == method)) & ((n is None) | (rows["n"] == n))]
     if rows.empty:
@@ -80,7 +115,17 @@ def qq(
 
 
 def loss(networks: Networks, ax: "Axes | None" = None) -> "Axes":
-    """The loss by epoch: the median over the networks, and faintly the first fifty of them."""
+    """The loss by epoch: the median over the networks, and faintly the first fifty of them.
+
+    Parameters
+    ----------
+    networks : Networks
+    ax : matplotlib axes, optional
+
+    Returns
+    -------
+    matplotlib axes
+    """
     ax, lines = _axes(ax), {}
     epochs = np.arange(1, networks.loss.shape[1] + 1)
     for label, losses in (("training", networks.loss), ("validation", networks.validation_loss)):

@@ -11,6 +11,7 @@ import cloudpickle
 from sklearn.base import clone
 
 import relusieve
+from relusieve import checks
 from relusieve.estimators import SieveEstimator, SieveMethod, one_blas_thread
 from relusieve.montecarlo.design import AnyDesign, MisuseError, Sample
 from relusieve.montecarlo.draws import Draw, draw, seeded
@@ -27,6 +28,20 @@ class Experiment:
     method: Any
     statistics: Statistics | None
     seed: int
+
+    def __post_init__(self) -> None:
+        if not callable(self.design):
+            wanted = "a Design, or a function f(rng, n) that returns a Sample"
+            checks.refuse("design", wanted, self.design)
+        if self.statistics is not None and not callable(self.statistics):
+            checks.refuse("statistics", "a function of (sample, fitted)", self.statistics)
+        checks.settle(self, seed=checks.integer("seed", self.seed, 0))
+
+
+def check_method(name: str, method: Any) -> Any:
+    if isinstance(method, type) or not hasattr(method, "fit"):
+        checks.refuse(name, "an object with a fit method", method)
+    return method
 
 
 @dataclass(frozen=True)
@@ -79,9 +94,23 @@ def run(
 def rerun(
     design: AnyDesign, method: Any, n: int, replication: int = 0, seed: int = 0
 ) -> tuple[Sample, Any]:
-    """One replication of a study again, to look into: its sample, and the method fitted to it."""
+    """One replication of a study again, to look into.
+
+    Parameters
+    ----------
+    design, method, seed
+        As they were given to `simulate`.
+    n, replication : int
+        As in a row of its results.
+
+    Returns
+    -------
+    Sample, and the fitted method
+    """
+    job = Experiment(design, check_method("method", method), None, seed)
+    place = checks.integer("n", n), checks.integer("replication", replication, 0)
     with one_blas_thread():
-        drawn = draw(design, seed, n, replication)
+        drawn = draw(job.design, job.seed, *place)
         return drawn.sample, _fit(method, drawn)
 
 

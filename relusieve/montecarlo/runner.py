@@ -17,9 +17,9 @@ from relusieve.montecarlo.batches import Cell, next_cell, share_done
 from relusieve.montecarlo.checkpoint import Checkpoint
 from relusieve.montecarlo.design import AnyDesign, true_values
 from relusieve.montecarlo.identity import reconcile
-from relusieve.montecarlo.replication import Experiment, Outcome, run
+from relusieve.montecarlo.replication import Experiment, Outcome, check_method, run
 from relusieve.montecarlo.scoring import Row, Statistics
-from relusieve.montecarlo.study import Study
+from relusieve.montecarlo.study import Study, read_study
 from relusieve.progress import Progress, Report, reporter
 from relusieve.training import count_workers, device_capacity, interrupt_on
 
@@ -74,11 +74,15 @@ def simulate(
     -------
     Study
     """
-    experiments = _experiments(design, methods, statistics, checks.integer("seed", seed, 0))
-    sizes = sorted({checks.integer("n", each) for each in (n if checks.is_sequence(n) else [n])})
+    experiments = _experiments(design, methods, statistics, seed)
+    sizes = sorted({checks.integer("n", each) for each in checks.listed(n)})
     if not sizes:
         checks.refuse("n", "one or more sample sizes", n)
     checks.integer("replications", replications, high=10**8)
+    if not isinstance(checkpoint, str | os.PathLike | None):
+        checks.refuse("checkpoint", "a path", checkpoint)
+    if executor is not None and not hasattr(executor, "submit"):
+        checks.refuse("executor", "a concurrent.futures.Executor", executor)
     known = true_values(getattr(design, "truth", None) or {}) | true_values(truth or {})
     least = {name: _least_batch(each.method, batch_size) for name, each in experiments.items()}
     reporting = reporter("simulating", progress)
@@ -110,22 +114,17 @@ def simulate(
             _complete(
                 [cell for cell in cells if cell.total], submit, store, threads, bool(executor), show
             )
-        return Study.from_checkpoint(store, list(experiments), sizes, replications)
+        return read_study(store, list(experiments), sizes, replications)
 
 
 def _experiments(design: Any, methods: Any, statistics: Any, seed: int) -> dict[str, Experiment]:
-    if not callable(design):
-        checks.refuse("design", "a Design, or a function f(rng, n) that returns a Sample", design)
-    if statistics is not None and not callable(statistics):
-        checks.refuse("statistics", "a function of (sample, fitted)", statistics)
     named = methods if isinstance(methods, Mapping) else {type(methods).__name__: methods}
     if not named:
         checks.refuse("methods", "one or more methods", methods)
     for name, method in named.items():
         if not isinstance(name, str):
             checks.refuse("each label in methods", "text", name)
-        if isinstance(method, type) or not hasattr(method, "fit"):
-            checks.refuse(f"methods[{name!r}]", "an object with a fit method", method)
+        check_method(f"methods[{name!r}]", method)
     return {name: Experiment(design, method, statistics, seed) for name, method in named.items()}
 
 

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -43,38 +43,20 @@ class Study:
     results: Table
     truth: dict[str, float]
 
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        """All that a checkpoint holds, finished or not. It holds no code, and none is run."""
-        with Checkpoint(path, create=False) as store:
-            return cls.from_checkpoint(store, store.methods())
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> "Study":
+        """All that a checkpoint holds, finished or not. It holds no code, and none is run.
 
-    @classmethod
-    def from_checkpoint(
-        cls,
-        store: Checkpoint,
-        methods: list[str],
-        sizes: list[int] | None = None,
-        replications: float = np.inf,
-    ) -> Self:
-        rows = (
-            {"method": method, "n": n, "replication": index} | _interned(row)
-            for method in methods
-            for n, index, stored in store.rows(method)
-            if index < replications and (sizes is None or n in sizes)
-            for row in stored
-        )
-        chunks = iter(lambda: list(islice(rows, _ROWS_AT_ONCE)), [])
-        results = pd.concat(list(map(pd.DataFrame, chunks)) or [pd.DataFrame()], ignore_index=True)
-        own = [name for name in results if name not in (*LABELS, *SCORES, *CONTEXT)]
-        labels = [name for name in LABELS if name != "feature" or name in results]
-        columns = [*labels, *SCORES, *own, *(name for name in CONTEXT if name in results)]
-        study = cls(
-            Table(results.reindex(columns=columns).infer_objects()), store.facts().get("truth", {})
-        )
-        for note in study.notes():
-            warnings.warn(note, StudyWarning, stacklevel=3)
-        return study
+        Parameters
+        ----------
+        path : path
+
+        Returns
+        -------
+        Study
+        """
+        with Checkpoint(path, create=False) as store:
+            return read_study(store, store.methods())
 
     def notes(self) -> list[str]:
         """What should be known before the figures are trusted."""
@@ -101,6 +83,17 @@ class Study:
         its bias, empirical_se and rmse. With a companion `<name>_std_error`, or `<name>_ci_low` and
         `<name>_ci_high`, or `<name>_p_value`, it has model_se, coverage and rejection_rate at
         `level`. An inference method's `estimate` has the true value of its feature.
+
+        Parameters
+        ----------
+        statistics : str or list of str, optional
+            Columns of `results`; by default all.
+        level : float
+            Of the tests, and one minus that of the intervals that it makes.
+
+        Returns
+        -------
+        Table
         """
         level, records = checks.real("level", level, 0, 1), []
         names = self._statistics(statistics)
@@ -129,6 +122,16 @@ class Study:
         standardised statistic, as in the paper. That `ks` is far too lenient, and `lilliefors`
         corrects it. `unstandardized_ks` tests the theorem's own claim, N(0, sigma^2), where sigma
         is by default the standard deviation of all the noise that was drawn.
+
+        Parameters
+        ----------
+        statistic : str
+            A column of `results`.
+        sigma : float, optional
+
+        Returns
+        -------
+        Table
         """
         self._statistics(statistic)
         records = []
@@ -145,8 +148,20 @@ class Study:
 
         `theorem_slope` is that of (C* / n)^(2/3) over the same sizes: Theorem 3's bound on rho2,
         apart from the approximation error.
+
+        Parameters
+        ----------
+        statistic : str
+            A column of `results`.
+        level : float
+            One minus the level of the interval.
+
+        Returns
+        -------
+        Table
         """
         self._statistics(statistic)
+        level = checks.real("level", level, 0, 1)
         if self.results["n"].nunique() < 2:
             raise ValueError("a rate needs two or more sample sizes")
         cells = self._cells(["method", "feature"])
@@ -164,10 +179,7 @@ class Study:
     def _statistics(self, wanted: str | Sequence[str] | None) -> list[str]:
         numeric = [str(name) for name in self.results.select_dtypes("number") if name not in LABELS]
         if wanted is not None:
-            return [
-                checks.choice("a statistic", name, numeric)
-                for name in ([wanted] if isinstance(wanted, str) else wanted)
-            ]
+            return [checks.choice("a statistic", name, numeric) for name in checks.listed(wanted)]
         return [
             name
             for name in numeric
@@ -192,6 +204,32 @@ class Study:
                 continue
             for feature, rows in ok.groupby(ok["feature"].fillna(""), sort=False):
                 yield labels | {"feature": feature}, rows
+
+
+def read_study(
+    store: Checkpoint,
+    methods: list[str],
+    sizes: list[int] | None = None,
+    replications: float = np.inf,
+) -> Study:
+    rows = (
+        {"method": method, "n": n, "replication": index} | _interned(row)
+        for method in methods
+        for n, index, stored in store.rows(method)
+        if index < replications and (sizes is None or n in sizes)
+        for row in stored
+    )
+    chunks = iter(lambda: list(islice(rows, _ROWS_AT_ONCE)), [])
+    results = pd.concat(list(map(pd.DataFrame, chunks)) or [pd.DataFrame()], ignore_index=True)
+    own = [name for name in results if name not in (*LABELS, *SCORES, *CONTEXT)]
+    labels = [name for name in LABELS if name != "feature" or name in results]
+    columns = [*labels, *SCORES, *own, *(name for name in CONTEXT if name in results)]
+    study = Study(
+        Table(results.reindex(columns=columns).infer_objects()), store.facts().get("truth", {})
+    )
+    for note in study.notes():
+        warnings.warn(note, StudyWarning, stacklevel=3)
+    return study
 
 
 def _interned(row: Row) -> Row:

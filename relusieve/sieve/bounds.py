@@ -46,7 +46,17 @@ class _EveryUnit:
         checks.settle(self, layers=tuple(layers))
 
     def radii(self, depth: int) -> NDArray[np.float64]:
-        """Each layer's radius, as an array of (1 or R, depth + 1). A free layer's is infinite."""
+        """Each layer's radius. A free layer's is infinite.
+
+        Parameters
+        ----------
+        depth : int
+            The number of hidden layers.
+
+        Returns
+        -------
+        array of (1 or R, depth + 1)
+        """
         if self.layers is not None and len(self.layers) != depth + 1:
             raise ValueError(
                 f"the bound's layers has {len(self.layers)} radii, but there are {depth + 1} "
@@ -55,7 +65,12 @@ class _EveryUnit:
         return _stack(self.layers or [self.m] * (depth + 1))
 
     def take(self, networks: NDArray[np.intp]) -> Self:
-        """The bound of some of the networks."""
+        """The bound of some of the networks.
+
+        Parameters
+        ----------
+        networks : array of indices
+        """
         layers = self.layers and [_take(radius, networks) for radius in self.layers]
         return replace(self, m=_take(self.m, networks), layers=layers)
 
@@ -113,11 +128,26 @@ class OutputLp:
         checks.settle(self, p=p, beta=_radius("OutputLp's beta", self.beta))
 
     def radii(self, depth: int) -> NDArray[np.float64]:
-        """Each layer's radius, as an array of (1 or R, depth + 1). A free layer's is infinite."""
+        """Each layer's radius. A free layer's is infinite.
+
+        Parameters
+        ----------
+        depth : int
+            The number of hidden layers.
+
+        Returns
+        -------
+        array of (1 or R, depth + 1)
+        """
         return _stack([None] * depth + [self.beta])
 
     def take(self, networks: NDArray[np.intp]) -> Self:
-        """The bound of some of the networks."""
+        """The bound of some of the networks.
+
+        Parameters
+        ----------
+        networks : array of indices
+        """
         return replace(self, beta=_take(self.beta, networks))
 
 

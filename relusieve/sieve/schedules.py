@@ -45,7 +45,13 @@ class _Schedule:
 class fixed_depth(_Schedule):
     """`depth` layers of round(scale n^exponent) units: Table 1's ReLU network in Fabozzi et al.
 
-    `bound` may be a function of n. The paper's simulations have none that binds.
+    Parameters
+    ----------
+    depth : int
+    exponent, scale : float
+    activation : str
+    bound : a bound, a function from n to one, or None
+        The paper's simulations have none that binds.
     """
 
     depth: int = 2
@@ -62,7 +68,13 @@ class fixed_depth(_Schedule):
 def sigmoid_layer(
     exponent: float = 0.4, scale: float = 1.0, bound: GrowingBound = None
 ) -> fixed_depth:
-    """One sigmoid layer of round(scale n^exponent) units: Table 1's other network."""
+    """One sigmoid layer of round(scale n^exponent) units: Table 1's other network.
+
+    Parameters
+    ----------
+    exponent, scale : float
+    bound : a bound, a function from n to one, or None
+    """
     return fixed_depth(1, exponent, scale, "sigmoid", bound)
 
 
@@ -70,8 +82,13 @@ def sigmoid_layer(
 class growing_depth(_Schedule):
     """Table 2's network in Fabozzi et al.: 5 layers of 60 at n = 2,000, and 7 of 150 at 200,000.
 
-    With g = slope ln(n) + 1, it has round(depth_scale g) layers of round(scale n^exponent g^2)
-    units. `bound` may be a function of n.
+    Parameters
+    ----------
+    scale, exponent, depth_scale, slope : float
+        With g = slope ln(n) + 1, it has round(depth_scale g) layers of round(scale n^exponent g^2)
+        units.
+    activation : str
+    bound : a bound, a function from n to one, or None
     """
 
     scale: float = 9.0
@@ -92,9 +109,16 @@ class growing_depth(_Schedule):
 class lugosi_zeger(_Schedule):
     """One sigmoid layer of k units under `OutputLp(p, beta)`, growing slowly enough for Theorem 1.
 
-    k = round(scale m^exponent) and beta = beta_scale m^beta_exponent, where m = n^(1 / 2p). The
-    theorem gives conditions and no constants; they hold for every p when both exponents are
+    The theorem gives conditions and no constants. They hold for every p when both exponents are
     positive and their sum is at most 1.
+
+    Parameters
+    ----------
+    p : float
+    scale, exponent : float
+        k = round(scale m^exponent), where m = n^(1 / 2p).
+    beta_scale, beta_exponent : float
+        beta = beta_scale m^beta_exponent.
     """
 
     p: float = 2.0

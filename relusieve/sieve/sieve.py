@@ -54,17 +54,48 @@ class Sieve:
             self.bound.radii(len(self.widths))
 
     def shapes(self, d: int) -> list[tuple[int, int]]:
-        """Each layer's (fan_in, fan_out) for d inputs, the output layer last."""
+        """Each layer's shape, the output layer last.
+
+        Parameters
+        ----------
+        d : int
+            The number of inputs.
+
+        Returns
+        -------
+        list of (fan_in, fan_out)
+        """
         return list(pairwise([d, *self.widths, 1]))
 
     def n_parameters(self, d: int) -> int:
-        """W, the number of weights and biases for d inputs."""
+        """W, the number of weights and biases.
+
+        Parameters
+        ----------
+        d : int
+            The number of inputs.
+
+        Returns
+        -------
+        int
+        """
         return sum((fan_in + 1) * fan_out for fan_in, fan_out in self.shapes(d))
 
     def complexity(self, n: int, d: int = 1, input_bound: float = 1.0) -> Complexity:
-        """W, M*, C* and the theorems' ratios for n rows of d inputs, each |x| <= input_bound.
+        """W, M*, C* and the theorems' ratios.
 
         Where the bound has a radius for each network, this takes the largest.
+
+        Parameters
+        ----------
+        n, d : int
+            The numbers of rows and of inputs.
+        input_bound : float
+            The largest |x|.
+
+        Returns
+        -------
+        Complexity
         """
         n, d = checks.integer("n", n), checks.integer("d", d)
         reach = checks.real("input_bound", input_bound, 0)

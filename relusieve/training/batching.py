@@ -14,7 +14,7 @@ from relusieve.training.devices import choose_device
 from relusieve.training.initialisers import Init
 from relusieve.training.losses import Loss
 from relusieve.training.nadam import Nadam
-from relusieve.training.networks import Networks
+from relusieve.training.networks import Networks, trained_by
 from relusieve.training.request import training_job
 
 
@@ -49,7 +49,7 @@ def train_together(orders: Sequence[Order], device: str, n_jobs: int | None) -> 
             seed=seeds, workers=workers, **_common_data(group),
         )  # fmt: skip
         chosen.train(job, threads.check_interruption)
-        whole, start = Networks.from_job(first.sieve, job, chosen.name), 0
+        whole, start = trained_by(job, first.sieve, chosen.name), 0
         for index, order in zip(indices, group, strict=True):
             own = slice(start, start := start + len(order.seeds))
             parameters, loss = whole.parameters[own].copy(), whole.loss[own].copy()

@@ -11,7 +11,13 @@ from relusieve import _kernels, checks
 
 @dataclass(frozen=True)
 class Lp:
-    """The loss |y - f|^p, for p >= 1."""
+    """The loss |y - f|^p.
+
+    Parameters
+    ----------
+    p : float
+        At least 1.
+    """
 
     p: float
 
@@ -21,7 +27,13 @@ class Lp:
 
 @dataclass(frozen=True)
 class Quantile:
-    """The check loss max(tau (y - f), (tau - 1) (y - f)), which the tau-quantile minimises."""
+    """The check loss max(tau (y - f), (tau - 1) (y - f)), which the tau-quantile minimises.
+
+    Parameters
+    ----------
+    tau : float
+        Strictly between 0 and 1.
+    """
 
     tau: float
 

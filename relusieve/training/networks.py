@@ -41,15 +41,6 @@ class Networks:
     validation_loss: Floats | None = None
     device: str = "cpu"
 
-    @classmethod
-    def from_job(cls, sieve: Sieve, job: Job, device: str) -> Self:
-        results = (
-            job.writes["parameters"],
-            job.writes["training_loss"],
-            job.writes.get("validation_loss"),
-        )
-        return cls(sieve, job.reads["x"].shape[2], *results, device)
-
     @property
     def layers(self) -> Layers:
         """Each layer's (weight (R, fan_in, fan_out), bias (R, fan_out)), the output layer last."""
@@ -61,20 +52,58 @@ class Networks:
         return np.isnan(self.parameters[:, 0])
 
     def predict(self, x: ArrayLike, device: str | None = None, n_jobs: int | None = -1) -> Floats:
-        """Each network's output, (R, m), for x of (m, d) or (R, m, d), within the sieve's clip."""
+        """Each network's output, within the sieve's clip.
+
+        Parameters
+        ----------
+        x : array of (m, d) or (R, m, d)
+        device : str, optional
+            By default where they were trained, if this machine can.
+        n_jobs : int
+
+        Returns
+        -------
+        array of (R, m)
+        """
         return self._evaluate(x, False, device, n_jobs)
 
     def gradient(self, x: ArrayLike, device: str | None = None, n_jobs: int | None = -1) -> Floats:
-        """The gradient of `predict` with respect to the inputs, (R, m, d)."""
+        """The gradient of `predict` with respect to the inputs.
+
+        Parameters
+        ----------
+        x : array of (m, d) or (R, m, d)
+        device : str, optional
+            By default where they were trained, if this machine can.
+        n_jobs : int
+
+        Returns
+        -------
+        array of (R, m, d)
+        """
         return self._evaluate(x, True, device, n_jobs)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write a versioned file that holds no pickle. If that fails, an older file is kept."""
+        """Write a versioned file that holds no pickle. If that fails, an older file is kept.
+
+        Parameters
+        ----------
+        path : path
+        """
         storage.write(path, vars(self))
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        """Read a file that `save` wrote."""
+        """Read a file that `save` wrote.
+
+        Parameters
+        ----------
+        path : path
+
+        Returns
+        -------
+        Networks
+        """
         return cls(**storage.read(path))
 
     def __len__(self) -> int:
@@ -121,3 +150,9 @@ class Networks:
         chosen.evaluate(Job(plan_shape(self.sieve, d), settings, reads, {"out": out}))
         out[self.diverged] = np.nan
         return out
+
+
+def trained_by(job: Job, sieve: Sieve, device: str) -> Networks:
+    parameters, loss = job.writes["parameters"], job.writes["training_loss"]
+    d = job.reads["x"].shape[2]
+    return Networks(sieve, d, parameters, loss, job.writes.get("validation_loss"), device)

@@ -16,7 +16,7 @@ def count_seeds(seed: Any) -> int:
 
 def stream_keys(seed: Any, networks: int) -> NDArray[np.uint64]:
     """One seed gives network r the stream (seed, r), and a seed for each gives it (seed[r], 0)."""
-    given = seed if checks.is_sequence(seed) else [seed]
+    given = checks.listed(seed)
     seeds = np.array([checks.integer("seed", each, 0, 2**64 - 1) for each in given], np.uint64)
     return _kernels.stream_keys(
         seeds, np.arange(networks if len(seeds) == 1 else 1, dtype=np.uint64)

@@ -13,7 +13,7 @@ from relusieve.training.devices import choose_device
 from relusieve.training.initialisers import Init
 from relusieve.training.losses import Loss
 from relusieve.training.nadam import Nadam
-from relusieve.training.networks import Networks
+from relusieve.training.networks import Networks, trained_by
 from relusieve.training.request import training_job
 
 _PAPERS_OPTIMIZER = Nadam()
@@ -83,7 +83,7 @@ def train(
     )  # fmt: skip
     with reporting as show:
         chosen.train(job, lambda: show and show(float(job.writes["progress"].mean())))
-    networks = Networks.from_job(sieve, job, chosen.name)
+    networks = trained_by(job, sieve, chosen.name)
     if lost := np.count_nonzero(networks.diverged):
         warnings.warn(
             f"{lost:,} of {len(networks):,} networks diverged and predict NaN; `diverged` says "

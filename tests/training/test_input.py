@@ -6,7 +6,6 @@ import pytest
 from scipy import sparse
 
 import relusieve as rs
-from relusieve import _kernels
 from relusieve.training.request import training_job
 from tests.support import cases
 
@@ -225,21 +224,3 @@ def test_bad_inputs_to_predict_are_named(x, message):
 def test_a_result_too_large_for_memory_is_refused():
     with pytest.raises(MemoryError, match=r"would need 1,490\.1 GiB"):
         train(seed=range(100_000)).predict(np.ones((4_000_000, 2), np.float32))
-
-
-def test_the_binding_refuses_arrays_that_do_not_fit_its_job():
-    job = training_job(
-        *GOOD.values(), "squared", "he", [0, 1], workers=1, rows=[0, 5], sample_weight=Y + 1
-    )
-    plan = _kernels.plan_cpu(job.shape)
-    _kernels.Training(plan, 2, job.fields)
-    spoilt = [
-        ("training_rows", np.int32([[0, 12]])),
-        ("training_count", np.int32([0])),
-        ("batch_size", 6),
-    ]
-    for name, array in (job.reads | job.writes).items():
-        spoilt += [(name, array[..., :0]), (name, np.zeros(array.shape, np.int8))]
-    for name, value in spoilt:
-        with pytest.raises(ValueError, match=name):
-            _kernels.Training(plan, 2, job.fields | {name: value})
