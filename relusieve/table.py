@@ -1,5 +1,6 @@
 """A DataFrame whose exports keep users' labels as text."""
 
+import math
 from collections.abc import Callable
 from shutil import get_terminal_size
 from typing import Any
@@ -21,14 +22,16 @@ class Table(pd.DataFrame):
     def _constructor(self) -> type["Table"]:
         return Table
 
+    @property
+    def _constructor_sliced(self) -> type["_Column"]:
+        return _Column
+
     def compact(self) -> "Table":
-        """Each figure and its Monte Carlo standard error as one text, like "0.953 (0.007)"."""
+        """Each figure and its Monte Carlo standard error as one text, like "0.953 (0.012)"."""
         table = self.copy()
         for name in [name for name in self if f"{name}_mcse" in self]:
             pairs = zip(self[name], table.pop(f"{name}_mcse"), strict=True)
-            table[name] = [
-                "" if pd.isna(value) else f"{value:.4g} ({error:.2g})" for value, error in pairs
-            ]
+            table[name] = [_with_error(*pair) for pair in pairs]
         return table
 
     def __repr__(self) -> str:
@@ -78,3 +81,31 @@ class Table(pd.DataFrame):
         return pd.DataFrame(
             frame.apply(lambda c: c if pd.api.types.is_numeric_dtype(c) else c.map(changed))
         )
+
+
+class _Column(pd.Series):
+    """A Table's column. It exports as a Table does, and `unstack` makes one of it again."""
+
+    @property
+    def _constructor(self) -> type["_Column"]:
+        return _Column
+
+    @property
+    def _constructor_expanddim(self) -> type[Table]:
+        return Table
+
+    def to_latex(self, *arguments: Any, **options: Any) -> Any:
+        return self.to_frame().to_latex(*arguments, **options)
+
+    def to_csv(self, *arguments: Any, **options: Any) -> Any:
+        return self.to_frame().to_csv(*arguments, **options)
+
+
+def _with_error(value: float, error: float) -> str:
+    """Both to the error's second digit, if that is not far from the point."""
+    if pd.isna(value):
+        return ""
+    if not 1e-7 < error < 1e7:
+        return f"{value:.4g} ({error:.2g})"
+    decimals = max(1 - math.floor(math.log10(error)), 0)
+    return f"{value:.{decimals}f} ({error:.{decimals}f})"

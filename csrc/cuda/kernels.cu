@@ -3,6 +3,13 @@
 #include "core/trainer.h"
 #include "residence.h"
 
+// It saves each thread a copy of the job, but cards before Volta lack it.
+#if __CUDA_ARCH__ >= 700
+#define GRID_CONSTANT __grid_constant__
+#else
+#define GRID_CONSTANT
+#endif
+
 extern __shared__ float4 chip_memory[];
 
 namespace relusieve {
@@ -34,7 +41,7 @@ INLINE void copy_resident(const Layout& layout, const float* from, float* to) {
 
 // Advances network blockIdx.x by at most `slices` slices.
 extern "C" __global__ void __launch_bounds__(cuda::MOST_THREADS, 1)
-    train_networks(const __grid_constant__ Training job, float* states, int slices) {
+    train_networks(const GRID_CONSTANT Training job, float* states, int slices) {
   float* state = block_state(job.model.layout, states);
   const double* progress = entry(job.progress, blockIdx.x);
   if (*progress == 1) return;
@@ -45,7 +52,7 @@ extern "C" __global__ void __launch_bounds__(cuda::MOST_THREADS, 1)
 
 // Each network has `pieces` blocks. They take `rows` of its rows each, from row `first` on.
 extern "C" __global__ void __launch_bounds__(cuda::MOST_THREADS, 1)
-    evaluate_networks(const __grid_constant__ Evaluation job, float* states, int first, int pieces,
+    evaluate_networks(const GRID_CONSTANT Evaluation job, float* states, int first, int pieces,
                       int rows) {
   const int begin = first + blockIdx.x % pieces * rows;
   const int end = job.model.n - begin < rows ? job.model.n : begin + rows;

@@ -10,8 +10,9 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from relusieve.estimators.base import SieveEstimator
 from relusieve.estimators.columns import Matrix
+from relusieve.estimators.linear import log_probabilities
 from relusieve.estimators.scaling import Weights
-from relusieve.estimators.tasks import Classification, Task, log_probabilities
+from relusieve.estimators.tasks import Classification, Task
 from relusieve.estimators.uncertainty import Clusters
 
 MOST_CLASSES = 200  # each costs a fit of its own

@@ -3,13 +3,12 @@
 Coefficients are a (1 + d, outputs) matrix, with the intercepts first.
 """
 
-import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
+from scipy.optimize import minimize
+from scipy.special import log_softmax
 
 from relusieve.estimators.columns import Matrix
 from relusieve.estimators.scaling import moments
@@ -56,18 +55,40 @@ def _ridge(z: Matrix, y: Matrix, weights: Matrix, penalty: float) -> Matrix:
     return np.concatenate([[level - centre @ slopes], slopes])[:, None]
 
 
+def log_probabilities(scores: Matrix) -> Matrix:
+    """The softmax's logarithm. A single score is the second class's logit."""
+    if scores.shape[-1] == 1:
+        return -np.logaddexp(0, scores * [1, -1])
+    return log_softmax(scores, axis=-1)
+
+
 def fit_logistic(
     z: Matrix, y: NDArray[Any], weights: Matrix, classes: int, penalty: float
 ) -> Matrix:
+    """scikit-learn's model, with C = 1 / penalty. Its own warns when it stops early, and silencing
+    that is not safe among threads."""
     centre, scale = moments(z, weights)
     scale = np.where(scale > 0, scale, np.inf)
     # A faint row of each class at the centre keeps a class that this fold lacks.
     inputs = np.vstack([(z - centre) / scale, np.zeros((classes, z.shape[1]))])
-    model = LogisticRegression(C=1 / penalty, max_iter=200)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model.fit(inputs, np.r_[y, :classes], np.r_[weights, np.full(classes, 0.05)])
-    slopes = model.coef_.T / scale[:, None]
-    return np.vstack([model.intercept_ - centre @ slopes, slopes])
+    wanted, weights = np.eye(classes)[np.r_[y, :classes]], np.r_[weights, np.full(classes, 0.05)]
+    outputs, total = classes - (classes == 2), weights.sum()
+
+    def objective(flat: Matrix) -> tuple[float, Matrix]:
+        theta = flat.reshape(-1, outputs)
+        logs = log_probabilities(scores(theta, inputs))
+        errors = weights[:, None] * (np.exp(logs) - wanted)[:, -outputs:]
+        value = penalty / 2 * np.square(theta[1:]).sum() - weights @ (wanted * logs).sum(axis=1)
+        gradient = np.vstack([errors.sum(axis=0), inputs.T @ errors + penalty * theta[1:]])
+        return value / total, gradient.ravel() / total
+
+    start = np.zeros((1 + z.shape[1]) * outputs)
+    options: Any = {"maxiter": 200, "gtol": 1e-4, "ftol": 1e-14}
+    theta = minimize(objective, start, jac=True, method="L-BFGS-B", options=options).x.reshape(
+        -1, outputs
+    )
+    slopes = theta[1:] / scale[:, None]
+    return np.vstack([theta[0] - centre @ slopes, slopes])
 
 
 def as_networks(

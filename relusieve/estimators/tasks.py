@@ -10,10 +10,10 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize, minimize_scalar
-from scipy.special import log_softmax
 
 from relusieve.estimators import linear
 from relusieve.estimators.columns import Matrix
+from relusieve.estimators.linear import log_probabilities
 from relusieve.estimators.scaling import Weights, centre_and_spread
 from relusieve.estimators.uncertainty import Clusters
 from relusieve.training.losses import Loss, Quantile, loss_power, residual_loss
@@ -149,13 +149,6 @@ class Classification(_Sample):
 
 
 Task = Regression | Classification
-
-
-def log_probabilities(scores: Matrix) -> Matrix:
-    """The softmax's logarithm. A single score is the second class's logit."""
-    if scores.shape[-1] == 1:
-        return -np.logaddexp(0, scores * [1, -1])
-    return log_softmax(scores, axis=-1)
 
 
 def risk(task: Task, scores: Matrix, rows: Rows = EVERY_ROW) -> float:

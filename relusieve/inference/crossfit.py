@@ -16,9 +16,10 @@ from scipy.optimize import minimize_scalar
 from relusieve.estimators.candidates import LENGTHS, Candidate, Linear, Settings, Trained
 from relusieve.estimators.columns import Matrix
 from relusieve.estimators.folds import make_folds
+from relusieve.estimators.linear import log_probabilities
 from relusieve.estimators.scaling import Scaler, centre_and_spread
 from relusieve.estimators.steps import Steps, together
-from relusieve.estimators.tasks import Classification, Regression, Task, log_probabilities, risk
+from relusieve.estimators.tasks import Classification, Regression, Task, risk
 from relusieve.estimators.trials import chances
 from relusieve.estimators.validation import Validation
 from relusieve.inference.data import Data

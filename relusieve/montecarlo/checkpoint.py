@@ -18,29 +18,29 @@ VERSION = 1
 METHOD = "method "  # the prefix of a method's fact
 _APPLICATION = b"rsMC"
 _SCHEMA = f"""
-BEGIN;
+BEGIN IMMEDIATE;
 PRAGMA application_id = {int.from_bytes(_APPLICATION)};
 PRAGMA user_version = {VERSION};
-CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL, crc INTEGER NOT NULL);
-CREATE TABLE results (
+CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT NOT NULL, crc INTEGER NOT NULL);
+CREATE TABLE IF NOT EXISTS results (
     method TEXT, n INTEGER, replication INTEGER, value TEXT NOT NULL, crc INTEGER NOT NULL,
     PRIMARY KEY (method, n, replication)
 );
 COMMIT;
 """
+# Closing a file drops all of the process's POSIX locks on it, so only SQLite may open these.
+_in_use: list[Path | None] = []
 
 
 class Checkpoint:
     """With no path it lives in memory, so a study is put together in one way."""
 
     def __init__(self, path: str | os.PathLike[str] | None, create: bool = True) -> None:
-        self.path = path
-        if path is not None and (Path(path).exists() or not create):
-            self._check_header(Path(path), create)
+        self.path, self._file = path, None if path is None else Path(path).resolve()
+        if self._file and self._file not in _in_use and (self._file.exists() or not create):
+            self._check_header(self._file, create)
         with self._translated():
-            self._db = sqlite3.connect(
-                ":memory:" if path is None else Path(path).absolute(), timeout=60
-            )
+            self._db = sqlite3.connect(self._file or ":memory:", timeout=60)
             try:
                 self._open(create)
             except BaseException:
@@ -48,10 +48,12 @@ class Checkpoint:
                 raise
 
     def __enter__(self) -> Self:
+        _in_use.append(self._file)
         return self
 
     def __exit__(self, *error: object) -> None:
         self._db.close()
+        _in_use.remove(self._file)
 
     def facts(self) -> dict[str, Any]:
         """In the order in which they were first stored."""
@@ -61,10 +63,11 @@ class Checkpoint:
     def add_facts(self, facts: dict[str, Any]) -> None:
         records = [_sealed(name, json.dumps(value)) for name, value in facts.items()]
         with self._translated(), self._db:
+            # An upsert would need SQLite 3.24, which old clusters lack.
+            self._db.executemany("INSERT OR IGNORE INTO facts VALUES (?, ?, ?)", records)
             self._db.executemany(
-                "INSERT INTO facts VALUES (?, ?, ?) ON CONFLICT DO UPDATE "
-                "SET value = excluded.value, crc = excluded.crc WHERE value != excluded.value",
-                records,
+                "UPDATE facts SET value = ?, crc = ? WHERE name = ? AND value != ?",
+                [(value, crc, name, value) for name, value, crc in records],
             )
 
     def add(self, finished: dict[tuple[str, int, int], list[Row]]) -> None:
@@ -103,7 +106,7 @@ class Checkpoint:
             b"SQLite format 3\0",
             _APPLICATION,
         ):
-            raise ValueError(f"{path} is not a relusieve checkpoint")
+            raise ValueError(f"{self.path} is not a relusieve checkpoint")
 
     def _open(self, create: bool) -> None:
         self._db.execute("PRAGMA trusted_schema = OFF")

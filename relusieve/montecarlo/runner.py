@@ -8,6 +8,7 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExec
 from contextlib import contextmanager
 from threading import Event
 from typing import Any
+from uuid import uuid4
 
 import cloudpickle
 
@@ -21,7 +22,7 @@ from relusieve.montecarlo.replication import Experiment, Outcome, check_method, 
 from relusieve.montecarlo.scoring import Row, Statistics
 from relusieve.montecarlo.study import Study, read_study
 from relusieve.progress import Progress, Report, reporter
-from relusieve.training import count_workers, device_capacity, interrupt_on
+from relusieve.training import count_workers, device_adoption, device_capacity, interrupt_on
 
 _ROWS_IN_MEMORY = 2**26  # over this process's batches, which are large when they fill a GPU
 
@@ -65,8 +66,8 @@ def simulate(
     truth : {name: value}, optional
         As in `Design`, for a design that is a function.
     batch_size : int, optional
-        The fewest replications that a worker gets at once. By default, enough to fill this
-        machine's GPU if it has one.
+        The fewest replications that a worker gets at once. Without an executor, the default is
+        enough to fill this machine's GPU if it has one.
     progress : bool or function
         True shows a bar on a terminal. A function is called with the share of the work done.
 
@@ -84,7 +85,12 @@ def simulate(
     if executor is not None and not hasattr(executor, "submit"):
         checks.refuse("executor", "a concurrent.futures.Executor", executor)
     known = true_values(getattr(design, "truth", None) or {}) | true_values(truth or {})
-    least = {name: _least_batch(each.method, batch_size) for name, each in experiments.items()}
+    # With an executor the card is left alone: CUDA would be of no use to workers forked after it.
+    local = {} if executor else {k: v.method for k, v in experiments.items()}
+    devices = {name: each.device for name, each in local.items() if isinstance(each, SieveMethod)}
+    least = {name: device_capacity(devices.get(name, "cpu")) for name in experiments}
+    if batch_size is not None:
+        least = dict.fromkeys(least, checks.integer("batch_size", batch_size))
     reporting = reporter("simulating", progress)
     workers = count_workers(n_jobs)
     threads = min(workers, len(sizes) * len(experiments) * replications)
@@ -128,25 +134,28 @@ def _experiments(design: Any, methods: Any, statistics: Any, seed: int) -> dict[
     return {name: Experiment(design, method, statistics, seed) for name, method in named.items()}
 
 
-def _least_batch(method: Any, batch_size: int | None) -> int:
-    if batch_size is not None:
-        return checks.integer("batch_size", batch_size)
-    return device_capacity(method.device) if isinstance(method, SieveMethod) else 1
-
-
 @contextmanager
 def _submitter(
     experiments: dict[str, Experiment], executor: Executor | None, n_jobs: int | None, threads: int
 ) -> Iterator[Submit]:
     if executor is not None:
-        packed = {name: cloudpickle.dumps(each) for name, each in experiments.items()}
+        # Dask answers a repeated call from memory, errors too. Pickle ignores the bytes at the end.
+        packed = {k: cloudpickle.dumps(each) + uuid4().bytes for k, each in experiments.items()}
         yield lambda name, n, batch: executor.submit(run, packed[name], n, batch, n_jobs)
         return
     # While one thread is in a kernel, on either device, the others draw samples and score fits.
-    stopped, each = Event(), -(-count_workers(n_jobs) // threads)
-    pool = ThreadPoolExecutor(threads, "relusieve-study", interrupt_on, (stopped,))
+    stopped, share = Event(), -(-count_workers(n_jobs) // threads)
+    methods = [each.method for each in experiments.values() if isinstance(each.method, SieveMethod)]
+    adoptions = [device_adoption(method.device) for method in methods]
+
+    def start() -> None:
+        interrupt_on(stopped)
+        for adopt in adoptions:
+            adopt()
+
+    pool = ThreadPoolExecutor(threads, "relusieve-study", start)
     try:
-        yield lambda name, n, batch: pool.submit(run, experiments[name], n, batch, each)
+        yield lambda name, n, batch: pool.submit(run, experiments[name], n, batch, share)
     finally:
         stopped.set()
         pool.shutdown(wait=False, cancel_futures=True)

@@ -1,7 +1,12 @@
 """Training many networks at once. Nothing above this package knows that there are two devices."""
 
 from relusieve.training.batching import Order, train_together
-from relusieve.training.devices import describe_devices, device_capacity, device_name
+from relusieve.training.devices import (
+    describe_devices,
+    device_adoption,
+    device_capacity,
+    device_name,
+)
 from relusieve.training.losses import Lp, Quantile
 from relusieve.training.nadam import Nadam
 from relusieve.training.networks import Networks
@@ -18,6 +23,7 @@ __all__ = [
     "check_interruption",
     "count_workers",
     "describe_devices",
+    "device_adoption",
     "device_capacity",
     "device_name",
     "interrupt_on",

@@ -52,15 +52,15 @@ class Cuda:
 
     def __init__(self, cupy: Any) -> None:
         self._cupy = cupy
-        self._card = cupy.cuda.Device()
-        self._shared_limit: int = self._card.attributes["MaxSharedMemoryPerBlockOptin"]
-        self._multiprocessors: int = self._card.attributes["MultiProcessorCount"]
+        self.card = cupy.cuda.Device()
+        self._shared_limit: int = self.card.attributes["MaxSharedMemoryPerBlockOptin"]
+        self._multiprocessors: int = self.card.attributes["MultiProcessorCount"]
         self.capacity = 2 * self._multiprocessors
         self._turn = Lock()  # another thread's launches would upset the pace, and the memory's sums
         self._compiled: dict[tuple[str, int, int], Any] = {}
 
     def describe(self) -> str:
-        name = self._cupy.cuda.runtime.getDeviceProperties(self._card.id)["name"].decode()
+        name = self._cupy.cuda.runtime.getDeviceProperties(self.card.id)["name"].decode()
         return (
             f"{name}, {self._multiprocessors} multiprocessors, "
             f"{self._shared_limit // 1024} KiB of shared memory a block"
@@ -112,7 +112,10 @@ class Cuda:
         shared = {name: a for name, a in arrays.items() if name not in own}
         each = 4 * plan.blueprint.floats + sum(a[:1].nbytes for a in own.values())
         common = sum(a.nbytes for a in shared.values())
-        free = self._card.mem_info[0] + self._cupy.get_default_memory_pool().free_bytes()
+        pool = self._cupy.get_default_memory_pool()
+        free = self.card.mem_info[0] + pool.free_bytes()
+        if limit := pool.get_limit():
+            free = min(free, limit - pool.used_bytes())
         memory.require("on the GPU, the data and one network", common + each, free)
 
         kept = {name: self._cupy.asarray(a) for name, a in shared.items()}

@@ -1,6 +1,7 @@
 """Choosing a device. The choice looks at the machine alone, so results never depend on R."""
 
 import os
+from collections.abc import Callable
 from functools import cache
 
 from relusieve import _kernels, checks
@@ -33,6 +34,12 @@ def device_name(device: str) -> str:
 def device_capacity(device: str) -> int:
     """How many networks one thread must train at once to keep it busy."""
     return choose_device(device, 1).capacity
+
+
+def device_adoption(device: str) -> Callable[[], object]:
+    """What a new thread must call for `device` to mean the same there: each has a current card."""
+    chosen = choose_device(device, 1)
+    return chosen.card.use if isinstance(chosen, Cuda) else lambda: None
 
 
 def nearest_device(name: str) -> str:

@@ -3,8 +3,11 @@ import pandas as pd
 import pytest
 from scipy.special import expit, softmax
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import scale
 
 import relusieve as rs
+from relusieve.estimators import linear
 from tests.support import cases
 
 
@@ -87,3 +90,13 @@ def test_a_class_with_one_row_keeps_a_small_chance():
 def test_bad_labels_are_named(y, message):
     with pytest.raises(ValueError, match=message):
         rs.SieveClassifier().fit(np.arange(6)[:, None], y)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_the_linear_rival_is_scikit_learns(classes):
+    rng = np.random.default_rng(0)
+    z = scale(rng.normal(size=(400, 3)))
+    y = (z @ rng.normal(size=(3, classes)) + rng.gumbel(size=(400, classes))).argmax(axis=1)
+    ours = linear.fit_logistic(z, y, np.ones(400), classes, 10.0)
+    peer = LogisticRegression(C=0.1, tol=1e-8).fit(z, y)
+    np.testing.assert_allclose(ours, np.vstack([peer.intercept_, peer.coef_.T]), atol=0.01)

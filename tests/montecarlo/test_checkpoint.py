@@ -4,9 +4,11 @@ import resource
 import signal
 import sqlite3
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from threading import Barrier
 
 import numpy as np
 import pytest
@@ -16,6 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import relusieve as rs
+from relusieve.montecarlo.checkpoint import Checkpoint
 from tests.support.studies import DESIGN, METHODS, NETWORK, assert_same, simulate
 
 KEPT = Path(__file__).parents[1] / "data" / "study-v1.sqlite"
@@ -245,3 +248,35 @@ def test_loading_creates_nothing(path):
     with pytest.raises(FileNotFoundError):
         rs.Study.load(path)
     assert not path.exists()
+
+
+def test_two_drivers_may_create_one_file(tmp_path):
+    with ThreadPoolExecutor(2) as pool:
+        for attempt in range(20):
+            together = Barrier(2)
+
+            def facts(path, together=together):
+                together.wait()
+                with Checkpoint(path) as store:
+                    return store.facts()
+
+            assert list(pool.map(facts, [tmp_path / f"{attempt}.sqlite"] * 2)) == [{}, {}]
+
+
+def test_dask_does_not_answer_a_second_try_with_the_first_ones_error(tmp_path):
+    distributed = pytest.importorskip("distributed")
+
+    def design(rng, n):
+        if not (tmp_path / "freed").exists():
+            raise MemoryError
+        return DESIGN(rng, n)
+
+    with distributed.Client(
+        processes=False, dashboard_address=None, host="127.0.0.1", protocol="tcp"
+    ) as client:
+        arguments = {"n": 40, "replications": 1, "executor": client.get_executor()}
+        with pytest.raises(MemoryError) as kept:  # its frames hold the futures, as in a notebook
+            rs.simulate(design, LinearRegression(), **arguments)
+        (tmp_path / "freed").touch()
+        assert list(rs.simulate(design, LinearRegression(), **arguments).results.status) == ["ok"]
+        del kept

@@ -4,12 +4,14 @@ import multiprocessing
 import os
 import signal
 import threading
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from threading import current_thread
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.base import clone
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -18,6 +20,7 @@ from sklearn.pipeline import make_pipeline
 
 import relusieve as rs
 from relusieve.montecarlo.batches import Cell, share_done
+from relusieve.training import devices
 from tests.support.studies import DESIGN, METHODS, NETWORK, assert_same, simulate
 
 
@@ -244,3 +247,20 @@ def test_progress_counts_time_and_not_replications():
 def test_a_study_that_is_wrongly_put_together_stops(change, message):
     with pytest.raises(ValueError, match=message):
         simulate(**change)
+
+
+def test_the_studys_threads_take_the_callers_card(shim):
+    cupy, threads = shim(), set()
+    quick = clone(NETWORK).set_params(optimizer=rs.Nadam(epochs=1), device="cuda")
+    simulate(methods=quick, n=9, statistics=lambda *_: threads.add(current_thread()) or {})
+    assert threads
+    assert threads <= cupy.users
+
+
+def test_with_an_executor_the_driver_leaves_the_card_alone(monkeypatch):
+    askers = set()
+    monkeypatch.setattr(devices, "find_gpu", lambda: askers.add(current_thread()) or "none")
+    with ThreadPoolExecutor(1) as executor:
+        simulate(executor=executor)
+    assert len(askers) == 1
+    assert current_thread() not in askers

@@ -68,8 +68,8 @@ def test_performance_by_hand():
 
 def test_a_summary_prints_every_figure_with_its_error():
     summary = study_of({"b": 2}, b=[1.0, 2, 6]).summary()
-    assert summary.compact()["bias"].item() == "1 (1.5)"
-    assert "1 (1.5)" in repr(summary)
+    assert summary.compact()["bias"].item() == "1.0 (1.5)"
+    assert "1.0 (1.5)" in repr(summary)
     assert "..." not in repr(summary)
 
 
@@ -170,3 +170,11 @@ def test_plots_draw_the_studys_numbers_on_the_axes_given():
         rs.plots.loss(fitted.networks_, axes[3]).lines[0].get_ydata(), fitted.networks_.loss[0]
     )
     axes[0].figure.savefig(io.BytesIO())
+
+
+def test_labels_stay_text_when_a_column_is_reshaped_or_exported():
+    results = rs.Table({"method": ["=a_b"] * 2, "n": [10, 20], "mean": [1.0, 2.0]})
+    column = results.set_index(["method", "n"])["mean"]
+    for table in (column, column.unstack("n"), column.reset_index(), column.round(1).to_frame().T):
+        assert r"=a\_b" in table.to_latex()
+        assert "'=a_b" in table.to_csv()

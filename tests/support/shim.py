@@ -4,6 +4,7 @@ import ctypes
 import os
 import subprocess
 import tempfile
+import threading
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -55,10 +56,14 @@ class CardArray:
 
 
 class FakeCupy:
-    def __init__(self, shared_limit=H100, memory=2**30, multiprocessors=2, backwards=False):
+    def __init__(
+        self, shared_limit=H100, memory=2**30, multiprocessors=2, backwards=False, pool_limit=0
+    ):
+        self.pool_limit, self.users = pool_limit, set()
         self.shared_limit, self.backwards, self.launches = shared_limit, backwards, []
         card = SimpleNamespace(
             id=0,
+            use=lambda: self.users.add(threading.current_thread()),
             mem_info=(memory, memory),
             attributes={
                 "MaxSharedMemoryPerBlockOptin": shared_limit,
@@ -79,7 +84,9 @@ class FakeCupy:
         return array
 
     def get_default_memory_pool(self):
-        return SimpleNamespace(free_bytes=lambda: 0)
+        return SimpleNamespace(
+            free_bytes=lambda: 0, used_bytes=lambda: 0, get_limit=lambda: self.pool_limit
+        )
 
     def RawKernel(self, source, name, options):
         def kernel(grid, block, arguments, shared_mem):

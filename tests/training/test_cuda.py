@@ -75,11 +75,12 @@ def test_the_order_in_which_threads_run_has_no_effect(bound, batch, n, shim):
         np.testing.assert_array_equal(first, second)
 
 
-def test_a_small_memory_trains_in_waves_with_the_same_result(shim):
+@pytest.mark.parametrize("limit", ["memory", "pool_limit"])
+def test_a_small_memory_trains_in_waves_with_the_same_result(limit, shim):
     x, y = np.random.default_rng(0).random((7, 9, 2)), np.arange(9)
     problem, results, most = (rs.Sieve((5,)), x, y, rs.Nadam(batch_size=4, epochs=2)), [], []
     for memory in (2**30, 50_000):
-        cupy = shim(memory=memory)
+        cupy = shim(**{limit: memory})
         nets = rs.train(*problem, rows=[range(r + 1) for r in range(7)], device="cuda")
         most.append(max(blocks for *_, blocks in cupy.launches))
         results.append((nets, nets.predict(x)))
