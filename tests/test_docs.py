@@ -4,6 +4,7 @@ import inspect
 import re
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pandas as pd
 import pytest
 from numpydoc.docscrape import NumpyDocString
@@ -24,6 +25,7 @@ def test_the_pages_code_runs(page, tmp_path, monkeypatch):
     namespace = {"__name__": "__main__"}
     for block in PAGES[page]:
         exec(compile(block, page, "exec"), namespace)
+    plt.close("all")
 
 
 def test_no_block_of_code_escapes_those_runs():

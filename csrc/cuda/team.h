@@ -1,5 +1,4 @@
-// Who does the loops of csrc/core: on a GPU, a thread block, a float per thread. See also
-// cpu/team.h.
+// Who does the loops of csrc/core: on a GPU, a thread block, a float per thread.
 #pragma once
 
 #define INLINE __forceinline__
@@ -11,8 +10,7 @@ namespace {
 using Pack = float;
 using Bits = unsigned;
 constexpr int LANES = 1;
-constexpr int GRAIN =
-    4;  // `each_pack` rounds its count up to whole quads, as the products read them
+constexpr int GRAIN = 4;  // `each_pack` rounds its count up to whole quads
 constexpr bool SLOW_ROOTS = false;
 constexpr int WARP = 32;
 constexpr unsigned WHOLE_WARP = 0xffffffffu;

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Self
 
@@ -30,29 +30,15 @@ from relusieve.training.initialisers import Init
 _ROWS_AT_ONCE = 2**16  # in a prediction, which has a row of results for each network
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SieveEstimator(SieveMethod):
     """The base of `SieveRegressor` and `SieveClassifier`, which describe its parameters."""
 
-    def __init__(
-        self,
-        *,
-        sieve: Sieve | Callable[[int], Sieve] | None = None,
-        optimizer: Nadam | None = None,
-        init: Init = "knots",
-        n_networks: int | None = None,
-        standardize: bool = True,
-        random_state: int | np.random.RandomState | None = None,
-        device: str = "auto",
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.sieve = sieve
-        self.optimizer = optimizer
-        self.init = init
-        self.n_networks = n_networks
-        self.standardize = standardize
-        self.random_state = random_state
-        self.device = device
-        self.n_jobs = n_jobs
+    sieve: Sieve | Callable[[int], Sieve] | None = None
+    optimizer: Nadam | None = None
+    init: Init = "knots"
+    n_networks: int | None = None
+    standardize: bool = True
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the networks. A failed fit warns.

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -16,12 +17,16 @@ from relusieve.training import count_workers
 Dataset = Sequence[Any] | Mapping[str, Any]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SieveMethod(BaseEstimator):
-    """A method whose `fit` is `fit_many` of one sample."""
+    """A method whose `fit` is `fit_many` of one sample.
 
-    random_state: int | np.random.RandomState | None
-    device: str
-    n_jobs: int | None
+    scikit-learn reads the parameters from the signature of `__init__`, which `dataclass` writes.
+    """
+
+    random_state: int | np.random.RandomState | None = None
+    device: str = "auto"
+    n_jobs: int | None = -1
 
     def fit_many(
         self,

@@ -1,6 +1,7 @@
 """`SieveRegressor`."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,12 @@ from relusieve.estimators.observations import numeric
 from relusieve.estimators.scaling import Weights, centre_and_spread
 from relusieve.estimators.tasks import EVERY_ROW, Regression, Task
 from relusieve.estimators.uncertainty import Clusters, Estimates, check_clusters, check_level
-from relusieve.sieve import Sieve
 from relusieve.table import Table
-from relusieve.training import Lp, Nadam, Quantile
-from relusieve.training.initialisers import Init
+from relusieve.training import Lp, Quantile
 from relusieve.training.losses import Loss, loss_power
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SieveRegressor(RegressorMixin, SieveEstimator):
     """An average of weight-bounded networks, chosen by cross-validation.
 
@@ -57,24 +57,7 @@ class SieveRegressor(RegressorMixin, SieveEstimator):
         The figures behind `summary`.
     """
 
-    def __init__(
-        self,
-        *,
-        sieve: Sieve | Callable[[int], Sieve] | None = None,
-        optimizer: Nadam | None = None,
-        loss: Loss = "squared",
-        init: Init = "knots",
-        n_networks: int | None = None,
-        standardize: bool = True,
-        random_state: int | np.random.RandomState | None = None,
-        device: str = "auto",
-        n_jobs: int | None = -1,
-    ) -> None:
-        super().__init__(
-            sieve=sieve, optimizer=optimizer, init=init, n_networks=n_networks,
-            standardize=standardize, random_state=random_state, device=device, n_jobs=n_jobs,
-        )  # fmt: skip
-        self.loss = loss
+    loss: Loss = "squared"
 
     def predict(self, X: Any) -> Matrix:
         """The fitted function at each row of X.

@@ -3,6 +3,7 @@
 from relusieve.inference.base import OverlapWarning
 from relusieve.inference.curve import EffectCurve
 from relusieve.inference.effects import AverageEffects
-from relusieve.inference.hypotheses import LinearityTest, SignificanceTest
+from relusieve.inference.linearity import LinearityTest
+from relusieve.inference.significance import SignificanceTest
 
 __all__ = ["AverageEffects", "EffectCurve", "LinearityTest", "OverlapWarning", "SignificanceTest"]

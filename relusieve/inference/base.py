@@ -1,6 +1,7 @@
 """What the four methods share: the way from a user's data to a table."""
 
 import warnings
+from dataclasses import dataclass
 from typing import Any, Self
 
 from sklearn.utils.validation import check_is_fitted
@@ -17,8 +18,9 @@ class OverlapWarning(UserWarning):
     """The other columns all but rule out some values of a feature, so an answer extrapolates."""
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Inference(SieveMethod):
-    n_repeats: int
+    n_repeats: int = 3
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Cross-fit the networks, and work out the summary.

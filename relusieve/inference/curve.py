@@ -1,5 +1,6 @@
 """`EffectCurve`."""
 
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,6 +28,7 @@ _DRAWS = 20_000  # for the band's critical value
 _MOST_EXPLAINED = 0.75  # of the feature's variance, before the curve rests on extrapolation
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class EffectCurve(Inference):
     """The mean response along one feature, with the others averaged over their distribution.
 
@@ -50,24 +52,9 @@ class EffectCurve(Inference):
         As in `train`.
     """
 
-    def __init__(
-        self,
-        feature: Any,
-        *,
-        grid: Any = None,
-        level: float = 0.95,
-        n_repeats: int = 3,
-        random_state: int | np.random.RandomState | None = None,
-        device: str = "auto",
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.feature = feature
-        self.grid = grid
-        self.level = level
-        self.n_repeats = n_repeats
-        self.random_state = random_state
-        self.device = device
-        self.n_jobs = n_jobs
+    feature: Any = field(kw_only=False)
+    grid: Any = None
+    level: float = 0.95
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the curve, its pointwise intervals and its band.

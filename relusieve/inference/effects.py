@@ -1,5 +1,6 @@
 """`AverageEffects`."""
 
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ _LEAST_CHANCE = 0.04  # of a level, as a multiple of its share of the sample
 _SHUFFLES = 4
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class AverageEffects(Inference):
     """Each feature's average effect on the conditional mean of y, with a robust standard error.
 
@@ -46,22 +48,8 @@ class AverageEffects(Inference):
         As in `train`.
     """
 
-    def __init__(
-        self,
-        features: Any = None,
-        *,
-        level: float = 0.95,
-        n_repeats: int = 3,
-        random_state: int | np.random.RandomState | None = None,
-        device: str = "auto",
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.features = features
-        self.level = level
-        self.n_repeats = n_repeats
-        self.random_state = random_state
-        self.device = device
-        self.n_jobs = n_jobs
+    features: Any = field(default=None, kw_only=False)
+    level: float = 0.95
 
     def _infer(self, learner: Learner) -> Steps[Table]:
         data, chosen = learner.data, learner.data.select(self.features)

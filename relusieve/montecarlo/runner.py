@@ -3,30 +3,23 @@
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
-from threading import Event
+from collections.abc import Mapping
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from typing import Any
-from uuid import uuid4
-
-import cloudpickle
 
 from relusieve import checks
-from relusieve.estimators import SieveMethod
 from relusieve.montecarlo.batches import Cell, next_cell, share_done
 from relusieve.montecarlo.checkpoint import Checkpoint
 from relusieve.montecarlo.design import AnyDesign, true_values
 from relusieve.montecarlo.identity import reconcile
-from relusieve.montecarlo.replication import Experiment, Outcome, check_method, run
+from relusieve.montecarlo.replication import Experiment, Outcome, check_method
 from relusieve.montecarlo.scoring import Row, Statistics
 from relusieve.montecarlo.study import Study, read_study
+from relusieve.montecarlo.workers import Submit, least_batch, submitter
 from relusieve.progress import Progress, Report, reporter
-from relusieve.training import count_workers, device_adoption, device_capacity, interrupt_on
+from relusieve.training import count_workers
 
 _ROWS_IN_MEMORY = 2**26  # over this process's batches, which are large when they fill a GPU
-
-Submit = Callable[[str, int, list[int]], Future[Outcome]]
 
 
 def simulate(
@@ -85,19 +78,14 @@ def simulate(
     if executor is not None and not hasattr(executor, "submit"):
         checks.refuse("executor", "a concurrent.futures.Executor", executor)
     known = true_values(getattr(design, "truth", None) or {}) | true_values(truth or {})
-    # With an executor the card is left alone: CUDA would be of no use to workers forked after it.
-    local = {} if executor else {k: v.method for k, v in experiments.items()}
-    devices = {name: each.device for name, each in local.items() if isinstance(each, SieveMethod)}
-    least = {name: device_capacity(devices.get(name, "cpu")) for name in experiments}
-    if batch_size is not None:
-        least = dict.fromkeys(least, checks.integer("batch_size", batch_size))
+    least = {k: least_batch(v.method, executor, batch_size) for k, v in experiments.items()}
     reporting = reporter("simulating", progress)
     workers = count_workers(n_jobs)
     threads = min(workers, len(sizes) * len(experiments) * replications)
 
     with (
         Checkpoint(checkpoint) as store,
-        _submitter(experiments, executor, n_jobs, threads) as submit,
+        submitter(experiments, executor, n_jobs, threads) as submit,
     ):
         reconcile(
             store,
@@ -132,33 +120,6 @@ def _experiments(design: Any, methods: Any, statistics: Any, seed: int) -> dict[
             checks.refuse("each label in methods", "text", name)
         check_method(f"methods[{name!r}]", method)
     return {name: Experiment(design, method, statistics, seed) for name, method in named.items()}
-
-
-@contextmanager
-def _submitter(
-    experiments: dict[str, Experiment], executor: Executor | None, n_jobs: int | None, threads: int
-) -> Iterator[Submit]:
-    if executor is not None:
-        # Dask answers a repeated call from memory, errors too. Pickle ignores the bytes at the end.
-        packed = {k: cloudpickle.dumps(each) + uuid4().bytes for k, each in experiments.items()}
-        yield lambda name, n, batch: executor.submit(run, packed[name], n, batch, n_jobs)
-        return
-    # While one thread is in a kernel, on either device, the others draw samples and score fits.
-    stopped, share = Event(), -(-count_workers(n_jobs) // threads)
-    methods = [each.method for each in experiments.values() if isinstance(each.method, SieveMethod)]
-    adoptions = [device_adoption(method.device) for method in methods]
-
-    def start() -> None:
-        interrupt_on(stopped)
-        for adopt in adoptions:
-            adopt()
-
-    pool = ThreadPoolExecutor(threads, "relusieve-study", start)
-    try:
-        yield lambda name, n, batch: pool.submit(run, experiments[name], n, batch, share)
-    finally:
-        stopped.set()
-        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _complete(

@@ -1,9 +1,6 @@
-"""`SignificanceTest` and `LinearityTest`.
+"""`SignificanceTest`."""
 
-Each asks whether the residuals under its null hypothesis covary with a direction that networks
-learnt from the other folds.
-"""
-
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,18 +9,18 @@ from scipy import stats
 
 from relusieve.estimators.columns import Feature, Matrix
 from relusieve.estimators.steps import Steps, together
-from relusieve.estimators.uncertainty import Estimates
 from relusieve.inference.base import Inference
 from relusieve.inference.conditioning import given_the_rest, propensities, side_by_side
+from relusieve.inference.covariance import along_learnt, covariances
 from relusieve.inference.crossfit import CrossFit, Learner
 from relusieve.inference.data import Data
-from relusieve.inference.debiasing import allowing_for_bias
 from relusieve.inference.least_squares import LeastSquares
 from relusieve.table import Table
 
 _STEP = 0.02  # of a central difference, in standard deviations
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SignificanceTest(Inference):
     """Whether the conditional mean of y depends on a feature, or a group of them, given the rest.
 
@@ -48,20 +45,7 @@ class SignificanceTest(Inference):
         As in `train`.
     """
 
-    def __init__(
-        self,
-        features: Any = None,
-        *,
-        n_repeats: int = 3,
-        random_state: int | np.random.RandomState | None = None,
-        device: str = "auto",
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.features = features
-        self.n_repeats = n_repeats
-        self.random_state = random_state
-        self.device = device
-        self.n_jobs = n_jobs
+    features: Any = field(default=None, kw_only=False)
 
     def _infer(self, learner: Learner) -> Steps[Table]:
         data, chosen = learner.data, learner.data.select(self.features)
@@ -76,43 +60,6 @@ class SignificanceTest(Inference):
             ),
         )
         return Table(rows, pd.Index([label for label, _ in chosen], name="feature"))
-
-
-class LinearityTest(Inference):
-    """Whether the conditional mean of y is linear in X's columns, against the sieve.
-
-    Networks try to predict a linear model's residuals out of fold (after Shah and Bühlmann).
-    `summary()` has one row: statistic, and its one-sided p_value.
-
-    Parameters
-    ----------
-    n_repeats : int
-        How many random splits into folds are averaged.
-    random_state : int, RandomState or None
-    device, n_jobs
-        As in `train`.
-    """
-
-    def __init__(
-        self,
-        *,
-        n_repeats: int = 3,
-        random_state: int | np.random.RandomState | None = None,
-        device: str = "auto",
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.n_repeats = n_repeats
-        self.random_state = random_state
-        self.device = device
-        self.n_jobs = n_jobs
-
-    def _infer(self, learner: Learner) -> Steps[Table]:
-        data = learner.data
-        line, networks = (yield from learner.regress(data.y, data.others([]))).parts
-        null = LeastSquares(data.z)
-        direction = null.residuals(networks - line)
-        statistic, p_value = _along_learnt(data, null.residuals(data.y), direction)
-        return Table({"statistic": statistic, "p_value": p_value}, ["linearity"])
 
 
 def _significance(
@@ -131,13 +78,11 @@ def _significance(
         learner.keyed(0, k).regress(each, rest) for k, each in enumerate([data.y, added])
     )
     residuals = null.residuals(data.y - of_y.bend)
-    learnt, p_learnt = _along_learnt(
-        data, residuals, null.residuals(added - of_added.bend)[:, None]
-    )
+    learnt, p_learnt = along_learnt(data, residuals, null.residuals(added - of_added.bend)[:, None])
 
     # Learning a direction costs power, which a weak straight effect cannot spare.
     free = null.residuals(own - expected)
-    straight, freedom = _covariances(data, residuals, free, null.residuals(own), 1)
+    straight, freedom = covariances(data, residuals, free, null.residuals(own), 1)
     straight, p_straight = np.abs(straight), 2 * stats.t.sf(np.abs(straight), freedom)
     size = sum(_mean_squared_derivative(data, outcome, feature) for feature in group)
     return {
@@ -159,24 +104,6 @@ def _own_and_expected(
         return own, 0 * own
     means = yield from given_the_rest(learner, label, _columns(group))
     return own, np.column_stack([mean.bend for mean in means])
-
-
-def _along_learnt(data: Data, residuals: Matrix, direction: Matrix) -> tuple[float, float]:
-    """Each pair of rows enters twice, as each one's noise shapes the other's direction. That up to
-    doubles the variance that independent products would have."""
-    (statistic,), (freedom,) = _covariances(data, residuals, direction, direction, 2)
-    return statistic, float(stats.t.sf(statistic, freedom))
-
-
-def _covariances(
-    data: Data, residuals: Matrix, directions: Matrix, by_series: Matrix, inflation: float
-) -> tuple[Matrix, Matrix]:
-    """The residuals' covariance with each direction, in standard errors; and their freedom."""
-    products, n = residuals[:, None] * directions, len(residuals)
-    products *= np.minimum(residuals.std(), directions.std(axis=0)) > 1e-7  # or it is all rounding
-    means = products.mean(axis=0)
-    estimates = Estimates.of_means(means, np.sqrt(inflation) * (products - means), data.clusters)
-    return allowing_for_bias(estimates, data.y @ by_series / n, n).ratios, estimates.freedom
 
 
 def _least(p_values: Any) -> float:

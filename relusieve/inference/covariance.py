@@ -1,0 +1,30 @@
+"""Whether the residuals under a null hypothesis covary with a direction, which they should not."""
+
+import numpy as np
+from scipy import stats
+
+from relusieve.estimators.columns import Matrix
+from relusieve.estimators.uncertainty import Estimates
+from relusieve.inference.data import Data
+from relusieve.inference.debiasing import allowing_for_bias
+
+
+def along_learnt(data: Data, residuals: Matrix, direction: Matrix) -> tuple[float, float]:
+    """The statistic and its one-sided p-value, for a direction that was learnt out of fold.
+
+    Each pair of rows enters twice, as each one's noise shapes the other's direction. That up to
+    doubles the variance that independent products would have.
+    """
+    (statistic,), (freedom,) = covariances(data, residuals, direction, direction, 2)
+    return statistic, float(stats.t.sf(statistic, freedom))
+
+
+def covariances(
+    data: Data, residuals: Matrix, directions: Matrix, by_series: Matrix, inflation: float
+) -> tuple[Matrix, Matrix]:
+    """The residuals' covariance with each direction, in standard errors; and their freedom."""
+    products, n = residuals[:, None] * directions, len(residuals)
+    products *= np.minimum(residuals.std(), directions.std(axis=0)) > 1e-7  # or it is all rounding
+    means = products.mean(axis=0)
+    estimates = Estimates.of_means(means, np.sqrt(inflation) * (products - means), data.clusters)
+    return allowing_for_bias(estimates, data.y @ by_series / n, n).ratios, estimates.freedom
