@@ -81,7 +81,8 @@ class Fields {
   // A C-ordered array with at least `size` values for each network. One that the kernel only reads
   // may be shared, or read-only.
   template <class T>
-  PerNetwork<T> array(const std::string& name, long long size) const {
+  PerNetwork<T> array(const std::string& name, long long size,
+                      bool written = !std::is_const_v<T>) const {
     const py::dict layout =
         values[name.c_str()].attr(on_host ? "__array_interface__" : "__cuda_array_interface__");
     const py::tuple shape = layout["shape"], data = layout["data"];
@@ -91,9 +92,8 @@ class Fields {
     const auto entries = shape.empty() ? 0 : shape[0].cast<long long>();
     require(py::dtype(layout["typestr"].cast<std::string>()).equal(py::dtype::of<T>()) &&
                 address % alignof(T) == 0 && layout.attr("get")("strides").is_none() &&
-                stride >= size &&
-                (std::is_const_v<T> ? entries == networks || entries == 1
-                                    : entries == networks && !data[1].cast<bool>()),
+                stride >= size && (entries == networks || (entries == 1 && std::is_const_v<T>)) &&
+                !(written && data[1].cast<bool>()),
             name);
     return {reinterpret_cast<T*>(address), entries == 1 ? 0 : stride};
   }
@@ -111,7 +111,7 @@ class Fields {
             value<float>("cap"),
             n,
             array<const float>("x", 1ll * n * blueprint.layers[0].inputs),
-            array<float>("parameters", blueprint.parameters)};
+            array<float>("parameters", blueprint.parameters, blueprint.layout.planes > 1)};
   }
 
   Sample sample(const std::string& name, const Training& job, int fewest) const {
