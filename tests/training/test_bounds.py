@@ -24,14 +24,15 @@ def solve(matrix, target, p, radius, free=0):
 
     def room(parts):
         sizes = np.abs(parts[:size] + parts[size:])[free:] / radius
-        return 1 - sizes if p == np.inf else 1 - (sizes**p).sum()
+        return 1 - (sizes**p).sum()
 
     result = minimize(
         objective,
         np.full(2 * size, 0.01 * radius / size),
         jac=True,
-        bounds=[(0, None)] * (2 * size),
-        constraints={"type": "ineq", "fun": room},
+        bounds=2 * [(0, radius if p == np.inf and i >= free else None) for i in range(size)],
+        constraints=[] if p == np.inf else {"type": "ineq", "fun": room},
+        method="SLSQP",
         options={"ftol": 1e-15, "maxiter": 2000},
     )
     return weights(result.x)
