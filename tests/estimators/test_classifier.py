@@ -97,6 +97,6 @@ def test_the_linear_rival_is_scikit_learns(classes):
     rng = np.random.default_rng(0)
     z = scale(rng.normal(size=(400, 3)))
     y = (z @ rng.normal(size=(3, classes)) + rng.gumbel(size=(400, classes))).argmax(axis=1)
-    ours = linear.fit_logistic(z, y, np.ones(400), classes, 10.0)
-    peer = LogisticRegression(C=0.1, tol=1e-8).fit(z, y)
+    ours = linear.fit_logistic(z, y, np.ones(400), classes, 1.0)
+    peer = LogisticRegression(tol=1e-8).fit(z, y)
     np.testing.assert_allclose(ours, np.vstack([peer.intercept_, peer.coef_.T]), atol=0.01)

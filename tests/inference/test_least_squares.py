@@ -37,7 +37,7 @@ def test_cluster_errors_are_bell_and_mccaffreys(sample):
     inverse = np.linalg.pinv(design := sm.add_constant(x))
     maker, variances = np.eye(80) - design @ inverse, 0
     for rows in (clusters == g for g in set(clusters)):
-        enlarged = fractional_matrix_power(maker[rows][:, rows], -0.5) @ (maker @ y)[rows]
+        enlarged = fractional_matrix_power(maker[rows][:, rows], -0.5).real @ (maker @ y)[rows]
         variances += (inverse[:, rows] @ enlarged) ** 2
     np.testing.assert_allclose(coefficients(x, y, clusters).errors, np.sqrt(variances))
 

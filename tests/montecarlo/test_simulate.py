@@ -132,7 +132,7 @@ def test_covariates_may_be_fixed(fixed):
 
 def test_a_classifier_is_scored_by_its_probability():
     design = rs.Design(lambda x: 1 / (1 + np.exp(2 - 4 * x[:, 0])), response="bernoulli")
-    assert rs.simulate(design, LogisticRegression(C=1e6), 2000, 5).results["rho2"].max() < 2e-3
+    assert rs.simulate(design, LogisticRegression(), 2000, 5).results["rho2"].max() < 2e-3
 
 
 class ClusterMeans:

@@ -30,7 +30,7 @@ def solve(matrix, target, p, radius, free=0):
         objective,
         np.full(2 * size, 0.01 * radius / size),
         jac=True,
-        bounds=2 * [(0, radius if p == np.inf and i >= free else None) for i in range(size)],
+        bounds=2 * [(0, radius if i >= free else None) for i in range(size)],
         constraints=[] if p == np.inf else {"type": "ineq", "fun": room},
         method="SLSQP",
         options={"ftol": 1e-15, "maxiter": 2000},
