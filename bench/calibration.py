@@ -52,10 +52,10 @@ def rates(design, sample, fitted):
     return {"x1 rejected": rejected.x1, "significance": rejected.x2}
 
 
-def study(run, name, design, methods, n):
+def study(run, name, design, methods, n, **more):
     """A row for each replication, and a column for each rate."""
     _ = design.effects, design.curve  # worked out here, once
-    results = run(name, design, methods, n, statistics=partial(rates, design)).results
+    results = run(name, design, methods, n, statistics=partial(rates, design), **more).results
     assert (results.status == "ok").all(), results.reason.dropna().iloc[0]
     columns = [*RANGES, "width", "x1 rejected"]
     return results.filter(["replication", *columns]).groupby("replication").first()
@@ -127,12 +127,11 @@ def main():
             faults += misses(feature, p_values < 0.05, *limits)
         print("\n".join(["Out of range:", *faults]) if faults else "Every rate is in its range.\n")
 
-        hard = {"rough": ROUGH, "kinked": KINKED}
-        beyond = {
-            f"{name}, 500": study(run, name, design, all_methods(design), 500)
-            for name, design in hard.items()
-        }
-        show(beyond, ["effect", "pointwise", "band", "x1 rejected"])
+        few = {"replications": options.replications // 3}
+        rough = study(run, "rough", ROUGH, all_methods(ROUGH), 500, **few)
+        show({"rough, 500": rough}, ["effect", "pointwise", "band", "x1 rejected"])
+        kinked = study(run, "kinked", KINKED, {"curve": rs.EffectCurve("x1")}, 500)
+        show({"kinked, 500": kinked}, ["pointwise", "band"])
     return bool(faults)
 
 

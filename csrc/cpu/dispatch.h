@@ -1,9 +1,6 @@
 // Which CPU kernels this processor can run, and how they lay out a network.
 #pragma once
 
-#if defined(__x86_64__)
-#include <cpuid.h>
-#endif
 #include <vector>
 
 #include "kernels.h"
@@ -11,30 +8,36 @@
 
 namespace relusieve::cpu {
 
-// The widest first. This reads CPUID itself, since __builtin_cpu_supports needs a run-time library
-// that clang-cl does not link.
-inline std::vector<const Kernels*> supported() {
 #if defined(__x86_64__)
-  unsigned a, b, c, d, basic = 0, extended = 0, saved = 0;
+// By hand: under clang-cl, __builtin_cpu_supports does not link and <cpuid.h> clashes with
+// <intrin.h>.
+struct Cpuid {
+  unsigned eax, ebx, ecx, edx;
+  explicit Cpuid(unsigned leaf) {
+    asm("cpuid" : "=a"(eax), "=b"(ebx), "=c"(ecx), "=d"(edx) : "a"(leaf), "c"(0));
+  }
+};
+
+// The widest first.
+inline std::vector<const Kernels*> supported() {
+  constexpr unsigned FMA = 1 << 12, SSE42 = 1 << 20, OSXSAVE = 1 << 27, AVX = 1 << 28;
+  constexpr unsigned AVX2 = 1 << 5, AVX512_F_DQ_BW_VL = 1 << 16 | 1 << 17 | 1 << 30 | 1u << 31;
+  constexpr unsigned YMM = 0x6, ZMM = 0xe0;  // of use only if the operating system saves them
   const auto has = [](unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; };
-  __get_cpuid(1, &a, &b, &basic, &d);
-  __get_cpuid_count(7, 0, &a, &extended, &c, &d);
-  // A register is of use only if the operating system saves it.
-  constexpr unsigned YMM = 0x6, ZMM = 0xe0;
-  if (has(basic, bit_OSXSAVE)) asm volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
+  const unsigned basic = Cpuid(1).ecx, extended = Cpuid(0).eax >= 7 ? Cpuid(7).ebx : 0;
+  unsigned saved = 0;
+  if (has(basic, OSXSAVE)) asm volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
 
   std::vector<const Kernels*> sets;
-  const bool v3 = has(saved, YMM) && has(basic, bit_AVX | bit_FMA) && has(extended, bit_AVX2);
-  if (v3 && has(saved, ZMM) &&
-      has(extended, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL))
-    sets.push_back(&x86_64_v4);
+  const bool v3 = has(saved, YMM) && has(basic, AVX | FMA) && has(extended, AVX2);
+  if (v3 && has(saved, ZMM) && has(extended, AVX512_F_DQ_BW_VL)) sets.push_back(&x86_64_v4);
   if (v3) sets.push_back(&x86_64_v3);
-  if (has(basic, bit_SSE4_2)) sets.push_back(&x86_64_v2);
+  if (has(basic, SSE42)) sets.push_back(&x86_64_v2);
   return sets;
-#else
-  return {&neon};
-#endif
 }
+#else
+inline std::vector<const Kernels*> supported() { return {&neon}; }
+#endif
 
 inline Blueprint plan(const Shape& shape) { return lay_out(shape, {ALIGNMENT, SLICE, PANEL}); }
 

@@ -1,8 +1,13 @@
 """`device="auto"` takes a working GPU and nothing else. `device="cuda"` never falls back."""
 
+import platform
+import sys
+from pathlib import Path
+
 import pytest
 
 import relusieve as rs
+from relusieve import _kernels
 from relusieve.training import describe_devices
 from tests.support.shim import FakeCupy
 
@@ -68,3 +73,11 @@ def test_without_a_working_gpu(cupy, reason, install_cupy):
         rs.train(*PROBLEM, device="cuda")
     with pytest.raises(RuntimeError, match=reason):
         nets.predict([0.5], device="cuda")
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64" or sys.platform != "linux", reason="reads /proc")
+def test_the_instruction_sets_are_those_that_linux_reports():
+    flags = set(Path("/proc/cpuinfo").read_text().split())
+    needs = {"v4": "avx512f avx512dq avx512bw avx512vl", "v3": "avx2 fma", "v2": "sse4_2"}
+    wanted = [f"x86-64-{level}" for level, names in needs.items() if set(names.split()) <= flags]
+    assert [each.name for each in _kernels.instruction_sets()] == wanted
