@@ -93,8 +93,8 @@ class SieveRegressor(RegressorMixin, SieveEstimator):
             raise ValueError(f"Theorem 4 is about the squared loss, not {self.loss!r}")
         if self._mean is None:
             raise ValueError("an interval needs a fit with standardize=True or diagnose=True")
-        if self._clusters is not None:
-            check_clusters(self._clusters)
+        if self._cluster_sizes is not None:
+            check_clusters(self._cluster_sizes)
         mean = self._mean.scaled(self._y_scale, self._y_centre)
         return Table(mean.columns(check_level(level)), index=["mean of f0"])
 
@@ -117,7 +117,7 @@ class SieveRegressor(RegressorMixin, SieveEstimator):
         self._offset = task.offset(outputs()) if self.standardize else 0.0
         self.scale_ = self._y_scale * self._ensemble.factor
         self.intercept_ = self._y_centre + self._y_scale * self._offset
-        self._clusters = None if task.clusters is None else int(task.clusters.max()) + 1
+        self._cluster_sizes = None if task.clusters is None else np.bincount(task.clusters)
         self._mean = self._estimate_mean(task, outputs()) if self.standardize or checked else None
 
     def _estimate_mean(self, task: Regression, outputs: Matrix) -> Estimates:

@@ -13,6 +13,7 @@ from relusieve.estimators.columns import Matrix
 Clusters = NDArray[np.intp] | None  # each row's, numbered from 0
 
 FEWEST_CLUSTERS = 20
+LARGEST_SHARE = 0.4  # of the rows, in one cluster
 
 
 def by_cluster(influence: Matrix, clusters: Clusters) -> Matrix:
@@ -23,11 +24,16 @@ def by_cluster(influence: Matrix, clusters: Clusters) -> Matrix:
     return np.asarray(sparse.csr_array((np.ones(n), (clusters, np.arange(n)))) @ influence)
 
 
-def check_clusters(count: int) -> None:
-    if count < FEWEST_CLUSTERS:
+def check_clusters(sizes: NDArray[np.intp]) -> None:
+    if len(sizes) < FEWEST_CLUSTERS:
         raise ValueError(
-            f"groups has {count} cluster(s), too few for a standard error: "
+            f"groups has {len(sizes)} cluster(s), too few for a standard error: "
             f"it takes at least {FEWEST_CLUSTERS}"
+        )
+    if (share := sizes.max() / sizes.sum()) > LARGEST_SHARE:
+        raise ValueError(
+            f"one cluster in groups has {share:.0%} of the rows, which leaves too few others for "
+            f"a standard error: the most is {LARGEST_SHARE:.0%}"
         )
 
 

@@ -78,7 +78,10 @@ class EffectCurve(Inference):
                 table.index, table[f"{name}_low"], table[f"{name}_high"], linewidth=0,
                 color=line.get_color(), alpha=alpha, label=f"{100 * self.level:g}% {label}",
             )  # fmt: skip
-        ax.set_xlabel(str(table.index.name), parse_math=False)
+        feature = table.index.name
+        ax.set_xlabel(
+            feature if isinstance(feature, str) else f"column {feature}", parse_math=False
+        )
         ax.set_ylabel("mean response")
         ax.legend(frameon=False)
         return ax

@@ -41,7 +41,7 @@ class Data:
                 f"category as one: it takes at least {least}"
             )
         if clusters is not None:
-            check_clusters(clusters.max() + 1)
+            check_clusters(np.bincount(clusters))
         centre, scale = map(float, moments(y := numeric(y), None))
         if not scale:
             raise ValueError("y is constant, so there is nothing to explain")

@@ -59,7 +59,8 @@ class SignificanceTest(Inference):
                 for label, group in chosen
             ),
         )
-        return Table(rows, pd.Index([label for label, _ in chosen], name="feature"))
+        labels = pd.Series([label for label, _ in chosen], name="feature")  # tuples stay whole
+        return Table(rows, pd.Index(labels))
 
 
 def _significance(

@@ -78,6 +78,7 @@ def test_a_cluster_stays_in_one_fold(method, monkeypatch):
         (lambda X, y: (X[:40], y[:40]), "40 rows, too few"),
         (lambda X, y: (X.assign(id=[f"p{i}" for i in range(150)]), y), "too few .* 153 column"),
         (lambda X, y: (X, y, np.arange(150) % 6), "6 cluster"),
+        (lambda X, y: (X, y, np.minimum(np.arange(150), 30)), "80% of the rows"),
         (lambda X, y: (X, y, [None, *range(149)]), "groups contains missing"),
         (lambda X, y: (X, y, range(10)), "groups must have one value for each"),
         (lambda X, y: (X, y, y.index.to_series()[::-1]), "indexes of X and groups"),
@@ -145,3 +146,11 @@ def test_a_study_scores_each_feature_against_its_truth():
     assert (table.bias.abs() < 3 * table.bias_mcse).all()
     _, again = rs.rerun(design, rs.AverageEffects(n_repeats=1), 100, 59)
     assert list(again.summary().estimate) == list(study.results.estimate[-2:])
+
+
+@pytest.mark.parametrize("kind", [rs.AverageEffects, rs.SignificanceTest])
+@pytest.mark.parametrize("names", [[7, 0, 5], [("u", "v"), ("u", "w"), ("t", "v")]])
+def test_any_names_index_the_summary(kind, names):
+    X, y = sample(60)
+    X.columns = pd.Index(names)
+    assert list(kind(n_repeats=1).fit(X, y).summary().index) == names
