@@ -150,7 +150,10 @@ def _curve(
     # Each column beside the spline averages to 0 over the sample, at any one value of x.
     zeros = np.zeros((len(grid), beside.shape[1]))
     weights = fit.weights(np.column_stack([np.ones(len(grid)), basis(grid), zeros]))
-    estimates, terms = debiased(responses(grid), residuals, weights, fit, data.clusters)
+    # A spline's ends may rest on a few clusters, whose errors the jackknife overstates.
+    estimates, terms = debiased(
+        responses(grid), residuals, weights, fit, data.clusters, jackknife=False
+    )
     return allowing_for_bias(estimates, data.y @ weights, len(x)), terms
 
 

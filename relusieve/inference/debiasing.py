@@ -10,7 +10,13 @@ from relusieve.inference.least_squares import LeastSquares
 
 
 def debiased(
-    figures: Matrix, residuals: Matrix, weights: Matrix, fit: LeastSquares, clusters: Clusters
+    figures: Matrix,
+    residuals: Matrix,
+    weights: Matrix,
+    fit: LeastSquares,
+    clusters: Clusters,
+    *,
+    jackknife: bool,
 ) -> tuple[Estimates, Matrix]:
     """The estimates, and their errors' independent terms.
 
@@ -18,8 +24,8 @@ def debiased(
     weights balance the columns of `fit`, so no error of the networks within their span matters.
     """
     mean = figures.mean(axis=0)
-    influence = (figures - mean) / len(figures) + weights * fit.errors(residuals, clusters)[:, None]
-    terms = by_cluster(influence, clusters)
+    errors = fit.errors(residuals, clusters, jackknife)
+    terms = by_cluster((figures - mean) / len(figures) + weights * errors[:, None], clusters)
     return Estimates.of(mean + residuals @ weights, terms), terms
 
 

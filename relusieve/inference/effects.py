@@ -108,7 +108,8 @@ class AverageEffects(Inference):
         weights = fit.weights(points) + fit.residuals(inverse / inverse.sum(axis=0))
         means = np.column_stack([outcome(data.with_values(feature.columns, v)) for _, v in levels])
         differences, weights = (each[:, 1:] - each[:, :1] for each in (means, weights))
-        return debiased(differences, data.y - outcome.fitted, weights, fit, data.clusters)[0]
+        residuals = data.y - outcome.fitted
+        return debiased(differences, residuals, weights, fit, data.clusters, jackknife=True)[0]
 
 
 def _slope(learner: Learner, outcome: CrossFit, feature: Feature) -> Steps[Estimates]:
@@ -131,7 +132,8 @@ def _slope(learner: Learner, outcome: CrossFit, feature: Feature) -> Steps[Estim
 
     beside = data.controls(feature.columns)
     fit, slope = LeastSquares(free, beside), np.eye(1, beside.shape[1] + 2, 1)
-    estimates, _ = debiased(np.full((len(y), 1), pilot), y, fit.weights(slope), fit, data.clusters)
+    pilots = np.full((len(y), 1), pilot)
+    estimates, _ = debiased(pilots, y, fit.weights(slope), fit, data.clusters, jackknife=True)
     by_series = data.y @ LeastSquares(x, beside).weights(slope)
     return allowing_for_bias(estimates, by_series, len(y)).scaled(1 / data.spreads[column])
 

@@ -30,11 +30,14 @@ class LeastSquares:
         squares = np.square(by_cluster(self._basis, clusters)).sum(axis=1)
         return float(squares @ (1 / np.bincount(clusters)))
 
-    def errors(self, y: Matrix, clusters: Clusters) -> Matrix:
-        """The residuals, enlarged by what the fit took from them: HC2, or with clusters CR2."""
+    def errors(self, y: Matrix, clusters: Clusters, jackknife: bool) -> Matrix:
+        """The residuals, enlarged by what the fit took from them.
+
+        That is HC2, or with clusters CR2, or the `jackknife` over them, CR3.
+        """
         residuals = self.residuals(y)
         if clusters is None:
-            factors = _enlargement(np.square(self._basis).sum(axis=1))
+            factors = _enlargement(np.square(self._basis).sum(axis=1), 0.5)
             return np.where(factors > 0, factors * residuals, residuals.std())
         sizes, order = np.bincount(clusters), clusters.argsort(kind="stable")
         size_in_order = sizes[clusters[order]]
@@ -42,10 +45,11 @@ class LeastSquares:
             rows = order[size_in_order == size].reshape(-1, size)
             axes, roots, _ = np.linalg.svd(self._basis[rows], full_matrices=False)
             along = np.einsum("gij,gi->gj", axes, residuals[rows])
-            residuals[rows] += np.einsum("gij,gj->gi", axes, along * (_enlargement(roots**2) - 1))
+            factors = _enlargement(roots**2, 1 if jackknife else 0.5)
+            residuals[rows] += np.einsum("gij,gj->gi", axes, along * (factors - 1))
         return residuals
 
 
-def _enlargement(leverage: Matrix) -> Matrix:
+def _enlargement(leverage: Matrix, power: float) -> Matrix:
     """What is fitted exactly, by a dummy of its own say, leaves no residual to enlarge."""
-    return np.where(leverage < 1 - 1e-9, 1 / np.sqrt(np.maximum(1 - leverage, 1e-9)), 0)
+    return np.where(leverage < 1 - 1e-9, np.maximum(1 - leverage, 1e-9) ** -power, 0)

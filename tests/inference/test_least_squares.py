@@ -19,9 +19,11 @@ def sample(request):
     )
 
 
-def coefficients(x, y, clusters):
+def coefficients(x, y, clusters, jackknife=False):
     fit = LeastSquares(x)
-    return debiased(np.zeros((80, 4)), y, fit.weights(np.eye(4)), fit, clusters)[0]
+    return debiased(
+        np.zeros((80, 4)), y, fit.weights(np.eye(4)), fit, clusters, jackknife=jackknife
+    )[0]
 
 
 def test_errors_are_statsmodels_hc2(sample):
@@ -40,6 +42,14 @@ def test_cluster_errors_are_bell_and_mccaffreys(sample):
         enlarged = fractional_matrix_power(maker[rows][:, rows], -0.5).real @ (maker @ y)[rows]
         variances += (inverse[:, rows] @ enlarged) ** 2
     np.testing.assert_allclose(coefficients(x, y, clusters).errors, np.sqrt(variances))
+
+
+def test_the_jackknife_is_that_of_leaving_each_cluster_out(sample):
+    x, y, clusters = sample
+    design = sm.add_constant(x)
+    refits = [sm.OLS(y[clusters != g], design[clusters != g]).fit().params for g in set(clusters)]
+    errors = np.linalg.norm(refits - sm.OLS(y, design).fit().params, axis=0)
+    np.testing.assert_allclose(coefficients(x, y, clusters, jackknife=True).errors, errors)
 
 
 def test_a_means_error_is_statsmodels(sample):
