@@ -7,21 +7,21 @@ from relusieve.paper import experiment, lugosi_zeger, table1, table2, targets
 from relusieve.paper.experiment import Options
 
 # The ReLU network's median rho2 in an independent rerun of each protocol, by a separate trainer
-# with NumPy's shuffles: (table, n) -> its replications, and the medians in the targets' order.
+# with NumPy's shuffles: (table, n) -> our replications, its own, and its medians by target.
 RERUN = {
-    (table1, 2000): (200, [1.70, 0.044, 1.17, 14.2]),
-    (table1, 5000): (200, [0.098, 0.0048, 0.060, 11.6]),
-    (table1, 20_000): (60, [0.026, 0.0050, 0.016, 9.3]),
-    (table1, 50_000): (30, [0.013, 0.0029, 0.012, 4.4]),
-    (table2, 2000): (200, [0.080, 0.019, 33.9]),
+    (table1, 2000): (200, 200, [1.70, 0.044, 1.17, 14.2]),
+    (table1, 5000): (200, 200, [0.098, 0.0048, 0.060, 11.6]),
+    (table1, 20_000): (60, 400, [0.0225, 0.00375, 0.0140, 9.78]),
+    (table1, 50_000): (30, 30, [0.013, 0.0029, 0.012, 4.4]),
+    (table2, 2000): (200, 200, [0.080, 0.019, 33.9]),
 }
 
 
 @pytest.mark.parametrize(("table", "n"), RERUN, ids=lambda each: getattr(each, "__name__", each))
 def test_relu_medians_agree_with_an_independent_rerun(table, n):
     """If both runs have one distribution, the count of ours below their median is beta-binomial."""
-    count, medians = RERUN[table, n]
-    low, high = stats.betabinom(count, (count + 1) / 2, (count + 1) / 2).interval(0.999)
+    count, theirs, medians = RERUN[table, n]
+    low, high = stats.betabinom(count, (theirs + 1) / 2, (theirs + 1) / 2).interval(0.999)
     for (target, part), median in zip(table.parts(Options()).items(), medians, strict=True):
         results = rs.simulate(part.design, part.methods["relu"], n, count).results
         assert low <= (results["rho2"] < median).sum() <= high, target
