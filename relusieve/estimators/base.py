@@ -16,15 +16,17 @@ from relusieve.estimators.diagnosis import diagnose, judge
 from relusieve.estimators.encoding import Encoder
 from relusieve.estimators.summary import Summary, summarize
 from relusieve.fitting import (
+    Batch,
     Fitting,
     Problem,
     Settings,
     SieveMethod,
     default_n_networks,
     fit_ensemble,
+    run,
 )
 from relusieve.sieve import Sieve
-from relusieve.training import Init, Nadam
+from relusieve.training import Init, Nadam, Prediction, nearest_device
 
 _ROWS_AT_ONCE = 2**16  # in a prediction, which has a row of results for each network
 
@@ -34,7 +36,7 @@ class SieveEstimator(SieveMethod):
     """The base of `SieveRegressor` and `SieveClassifier`, which describe its parameters."""
 
     sieve: Sieve | Callable[[int], Sieve] | None = None
-    optimizer: Nadam | None = None
+    optimizer: Nadam | Callable[[int], Nadam] | None = None
     init: Init = "knots"
     n_networks: int | None = None
     standardize: bool = True
@@ -83,14 +85,9 @@ class SieveEstimator(SieveMethod):
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def _fit(
-        self,
-        workers: int,
-        checked: bool,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        groups: Any = None,
-    ) -> Fitting[None]:
+        self, batch: Batch, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+    ) -> Fitting[Matrix | None]:
+        """It returns what `_outputs(X)` would, if the fit has already worked that out."""
         self.__dict__.pop("diagnosis_", None)  # a fit that raises leaves nothing half fitted
         self._columns = Columns()
         sample = read_observations(self._columns, X, y, sample_weight, groups)
@@ -100,7 +97,7 @@ class SieveEstimator(SieveMethod):
         else:
             validate_data(self, X, skip_check_array=True)
         self._n, self._count = len(sample.y), sample.count
-        settings = self._settings(self._n, workers)
+        settings = self._settings(self._n, batch)
         self._encoder = Encoder(self._columns, checks.flag("standardize", self.standardize))
         z, n_linear = self._encoder.fit(sample.x, sample.weights)
         problem = self._problem(z, n_linear, sample.y, sample.weights, sample.clusters)
@@ -108,32 +105,52 @@ class SieveEstimator(SieveMethod):
         self._ensemble = yield from fit_ensemble(problem, settings)
         self.networks_ = self._ensemble.networks
         self.sieve_ = self._given_sieve or self.networks_.sieve
-        outputs = self._mean_outputs(problem.inputs)
-        self._finish(problem, outputs, checked)
-        self._ensemble = replace(self._ensemble, held_out=None)  # a fitted model keeps no data
+        outputs = yield from self._mean_outputs(problem.inputs)
+        self._finish(problem, outputs, batch.diagnose)
+        if self._ensemble.held_out is not None:  # a fitted model keeps no data
+            self._ensemble = replace(self._ensemble, held_out=None)
         verdict = judge(problem, settings, self._ensemble, self._training_scores(outputs))
         self._warnings = [f"The fit failed: {verdict.failure}."] if verdict.failure else []
-        self.diagnosis_ = diagnose(problem, self._ensemble, verdict) if checked else None
+        self.diagnosis_ = diagnose(problem, self._ensemble, verdict) if batch.diagnose else None
+        # Weights can drop or repeat rows, and a row's own level effects come from other folds.
+        return outputs if sample_weight is None and not self._encoder.has_level_effects else None
 
-    def _settings(self, n: int, workers: int) -> Settings:
-        sieve = self._given_sieve = self.sieve(n) if callable(self.sieve) else self.sieve
-        if self.sieve is not None and not isinstance(sieve, Sieve):
+    def _settings(self, n: int, batch: Batch) -> Settings:
+        if n not in batch.by_size:
+            batch.by_size[n] = (*self._sieves(n), self._optimizer(n), self._n_networks(n))
+        self._given_sieve, sieve, optimizer, n_networks = batch.by_size[n]
+        return Settings(n, sieve, optimizer, self.init, n_networks, self._seed())
+
+    def _sieves(self, n: int) -> tuple[Sieve | None, Sieve | None]:
+        """The user's, and the networks' own: a clip is in y's units, and for their average."""
+        if self.sieve is None:
+            return None, None
+        sieve = self.sieve(n) if callable(self.sieve) else self.sieve
+        if not isinstance(sieve, Sieve):
             checks.refuse("sieve", "a Sieve, a function from n to a Sieve, or None", self.sieve)
-        if not isinstance(self.optimizer, Nadam | None):
-            checks.refuse("optimizer", "a Nadam or None", self.optimizer)
-        if sieve and sieve.bound and len(sieve.bound.radii(len(sieve.widths))) > 1:
+        if sieve.bound and len(sieve.bound.radii(len(sieve.widths))) > 1:
             checks.refuse("sieve", "bounded by single radii in an estimator", sieve)
-        if self.optimizer and tuple in map(type, vars(self.optimizer).values()):
-            checks.refuse("optimizer", "given single rates in an estimator", self.optimizer)
-        if sieve is not None and sieve.clip is not None:
-            sieve = replace(sieve, clip=None)  # it is in y's units, and for the average
+        return sieve, replace(sieve, clip=None)
+
+    def _optimizer(self, n: int) -> Nadam | None:
+        if self.optimizer is None:
+            return None
+        is_schedule = callable(self.optimizer) and not isinstance(self.optimizer, type)
+        optimizer = self.optimizer(n) if is_schedule else self.optimizer  # type: ignore[operator]
+        if not isinstance(optimizer, Nadam):
+            checks.refuse("optimizer", "a Nadam, a function from n to one, or None", self.optimizer)
+        if tuple in map(type, vars(optimizer).values()):
+            checks.refuse("optimizer", "given single rates in an estimator", optimizer)
+        return optimizer
+
+    def _n_networks(self, n: int) -> int:
         n_networks = default_n_networks(n) if self.n_networks is None else self.n_networks
-        n_networks = checks.integer("n_networks", n_networks, high=2**15)
-        return Settings(n, sieve, self.optimizer, self.init, n_networks, self._seed(), workers)
+        return checks.integer("n_networks", n_networks, high=2**15)
 
     def _inputs(self, X: Any) -> Matrix:
         """X as the networks see it."""
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():  # the check itself costs as much as a prediction
+            check_is_fitted(self)
         named = hasattr(self, "feature_names_in_") or type(X) is not np.ndarray
         if named and self._columns.is_frame(X):
             validate_data(self, X, skip_check_array=True, reset=False)
@@ -142,11 +159,20 @@ class SieveEstimator(SieveMethod):
             validate_data(self, x.numbers, skip_check_array=True, reset=False)
         return self._encoder(x)
 
-    def _mean_outputs(self, z: NDArray[Any]) -> Matrix:
+    def _outputs(self, X: Any) -> Fitting[Matrix]:
+        return self._mean_outputs(self._inputs(X))
+
+    def _evaluate(self, z: Matrix) -> Matrix:
+        """`_mean_outputs` outside any batch."""
+        return run(self._mean_outputs(z), nearest_device(self.networks_.device), self.n_jobs)
+
+    def _mean_outputs(self, z: NDArray[Any]) -> Fitting[Matrix]:
         """The mean of each output's networks, times the ensemble's factor."""
         outputs, means = len(self._ensemble.offsets), []
         for start in range(0, len(z), _ROWS_AT_ONCE):
-            each = self.networks_.predict(z[start : start + _ROWS_AT_ONCE], n_jobs=self.n_jobs)
+            stop = min(start + _ROWS_AT_ONCE, len(z))
+            rows = None if stop - start == len(z) else np.arange(start, stop)
+            (each,) = yield [Prediction(self.networks_, z, rows)]
             means.append(each.reshape(outputs, -1, each.shape[1]).mean(axis=1, dtype=float).T)
         scores: Matrix = self._ensemble.factor * np.concatenate(means)
         return scores
@@ -159,8 +185,12 @@ class SieveEstimator(SieveMethod):
     ) -> Problem:
         raise NotImplementedError
 
-    def _finish(self, problem: Problem, outputs: Matrix, checked: bool) -> None:
+    def _finish(self, problem: Problem, outputs: Matrix, diagnose: bool) -> None:
         """Sets `intercept_`."""
+        raise NotImplementedError
+
+    def _values(self, outputs: Matrix) -> NDArray[Any]:
+        """Its estimate of the regression function, which is what a study scores."""
         raise NotImplementedError
 
     def _training_scores(self, outputs: Matrix) -> Matrix:

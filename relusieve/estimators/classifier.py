@@ -24,7 +24,7 @@ class SieveClassifier(ClassifierMixin, SieveEstimator):
     ----------
     sieve : Sieve, or a function from n to one, optional
         For the scaled inputs. Its `clip` truncates the logits.
-    optimizer : Nadam, optional
+    optimizer : Nadam, or a function from n to one, optional
     init : str or layers
         As in `train`.
     n_networks : int, optional
@@ -73,7 +73,7 @@ class SieveClassifier(ClassifierMixin, SieveEstimator):
         -------
         array of (n, classes), or (n,)
         """
-        logits = self._logits(self._inputs(X))
+        logits = self._logits(self._evaluate(self._inputs(X)))
         return logits[:, 0] if logits.shape[1] == 1 else logits
 
     def predict_log_proba(self, X: Any) -> Matrix:
@@ -87,9 +87,7 @@ class SieveClassifier(ClassifierMixin, SieveEstimator):
         -------
         array of (n, classes)
         """
-        logits = self._logits(self._inputs(X))
-        with np.errstate(invalid="ignore"):
-            return log_probabilities(logits)
+        return self._log_probabilities(self._evaluate(self._inputs(X)))
 
     def predict_proba(self, X: Any) -> Matrix:
         """Each class's probability, in the order of `classes_`.
@@ -115,13 +113,23 @@ class SieveClassifier(ClassifierMixin, SieveEstimator):
         -------
         array of (n,)
         """
-        logs = self.predict_log_proba(X)
+        return self._most_probable(self.predict_log_proba(X))
+
+    def _logits(self, outputs: Matrix) -> Matrix:
+        return self._clip(outputs + self.intercept_)
+
+    def _log_probabilities(self, outputs: Matrix) -> Matrix:
+        with np.errstate(invalid="ignore"):
+            return log_probabilities(self._logits(outputs))
+
+    def _most_probable(self, logs: Matrix) -> NDArray[Any]:
         if np.isnan(logs).any():
             raise ValueError("there is no class to predict, because the networks give NaN")
         return np.asarray(self.classes_[logs.argmax(axis=1)])
 
-    def _logits(self, z: NDArray[Any]) -> Matrix:
-        return self._clip(self._mean_outputs(z) + self.intercept_)
+    def _values(self, outputs: Matrix) -> NDArray[Any]:
+        logs = self._log_probabilities(outputs)
+        return np.exp(logs)[:, 1] if len(self.classes_) == 2 else self._most_probable(logs)
 
     def _problem(
         self, z: Matrix, n_linear: int, y: NDArray[Any], weights: Weights, clusters: Clusters
@@ -134,11 +142,11 @@ class SieveClassifier(ClassifierMixin, SieveEstimator):
             raise ValueError(f"y has {count} class(es), and must have from 2 to {MOST_CLASSES}")
         return Classification(z, n_linear, labels, weights, clusters, count)
 
-    def _finish(self, problem: Problem, outputs: Matrix, checked: bool) -> None:
+    def _finish(self, problem: Problem, outputs: Matrix, diagnose: bool) -> None:
         self.scale_, self.intercept_ = self._ensemble.factor, self._ensemble.offsets
 
     def _training_scores(self, outputs: Matrix) -> Matrix:
-        return self._clip(outputs + self.intercept_)
+        return self._logits(outputs)
 
     def _error(self) -> tuple[str, Callable[[float], float]]:
         return "log loss", lambda risk: risk

@@ -21,6 +21,10 @@ class Encoder:
         self._effects: list[Matrix] = []
         self._scaler: Scaler | None = None
 
+    @property
+    def has_level_effects(self) -> bool:
+        return bool(self._large)
+
     def fit(self, x: Covariates, weights: Weights) -> tuple[Matrix, int]:
         """The inputs but for the level effects, and how many come before the compressed copies."""
         totals = [np.bincount(x.codes[k], weights) for k in self._small]

@@ -38,7 +38,7 @@ class SieveRegressor(RegressorMixin, SieveEstimator):
     ----------
     sieve : Sieve, or a function from n to one, optional
         For the scaled data, except that its `clip` is in y's units.
-    optimizer : Nadam, optional
+    optimizer : Nadam, or a function from n to one, optional
     loss : {"squared", "absolute"}, Lp or Quantile
         For the conditional mean, the median, the best Lp fit or a quantile.
     init : str or layers
@@ -93,8 +93,7 @@ class SieveRegressor(RegressorMixin, SieveEstimator):
         -------
         array of (n,)
         """
-        z = self._inputs(X)
-        return self._clip(self._y_scale * self._mean_outputs(z)[:, 0] + self.intercept_)
+        return self._values(self._evaluate(self._inputs(X)))
 
     def mean_interval(self, level: float = 0.95) -> Table:
         r"""Theorem 4's interval for the mean of the true function over the rows that were fitted.
@@ -135,13 +134,13 @@ class SieveRegressor(RegressorMixin, SieveEstimator):
             z, n_linear, (y - self._y_centre) / self._y_scale, weights, clusters, loss
         )
 
-    def _finish(self, problem: Problem, outputs: Matrix, checked: bool) -> None:
+    def _finish(self, problem: Problem, outputs: Matrix, diagnose: bool) -> None:
         assert isinstance(problem, Regression)
         self._offset = problem.offset(outputs) if self.standardize else 0.0
         self.scale_ = self._y_scale * self._ensemble.factor
         self.intercept_ = self._y_centre + self._y_scale * self._offset
         self._cluster_sizes = None if problem.clusters is None else np.bincount(problem.clusters)
-        self._mean = self._estimate_mean(problem, outputs) if self.standardize or checked else None
+        self._mean = self._estimate_mean(problem, outputs) if self.standardize or diagnose else None
 
     def _estimate_mean(self, problem: Regression, outputs: Matrix) -> Estimates:
         """Residuals in the sample are too small, so they are out of fold where there are any."""
@@ -159,6 +158,9 @@ class SieveRegressor(RegressorMixin, SieveEstimator):
         events = Events.of(weights, event_sizes(problem.y, residuals[:, 0], problem.clusters))
         mean = np.array([shares @ problem.y])
         return Estimates.of_sums(mean, weights * residuals, problem.clusters, events)
+
+    def _values(self, outputs: Matrix) -> Matrix:
+        return self._clip(self._y_scale * outputs[:, 0] + self.intercept_)
 
     def _training_scores(self, outputs: Matrix) -> Matrix:
         return outputs + self._offset

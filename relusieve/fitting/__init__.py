@@ -1,20 +1,21 @@
 """From a learning problem to networks: the scheduler, cross-validation and the ensemble."""
 
-from relusieve.fitting.base import SieveMethod
+from relusieve.fitting.base import Batch, SieveMethod
 from relusieve.fitting.blas import one_blas_thread
-from relusieve.fitting.candidates import Candidate, Linear, Settings
+from relusieve.fitting.candidates import Candidate, Linear, Settings, Trained
 from relusieve.fitting.cross_validation import CrossValidation
 from relusieve.fitting.defaults import NUISANCE_BUDGET, default_n_networks
 from relusieve.fitting.ensemble import Ensemble, fit_ensemble
 from relusieve.fitting.linear import linear_scores, log_probabilities
 from relusieve.fitting.problems import EVERY_ROW, Classification, Problem, Regression, risk
-from relusieve.fitting.scheduler import Fitting, Result, together
+from relusieve.fitting.scheduler import Fitting, Result, run, together
 from relusieve.fitting.search import staged_search
 from relusieve.fitting.selection import win_rates
 
 __all__ = [
     "EVERY_ROW",
     "NUISANCE_BUDGET",
+    "Batch",
     "Candidate",
     "Classification",
     "CrossValidation",
@@ -26,12 +27,14 @@ __all__ = [
     "Result",
     "Settings",
     "SieveMethod",
+    "Trained",
     "default_n_networks",
     "fit_ensemble",
     "linear_scores",
     "log_probabilities",
     "one_blas_thread",
     "risk",
+    "run",
     "staged_search",
     "together",
     "win_rates",

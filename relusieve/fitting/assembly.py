@@ -43,7 +43,7 @@ def in_default_sieve(
     size = n_networks * len(problem.targets)
     loss = _losses([part for _, part in parts]) if parts else np.empty((size, 0), np.float32)
     parameters = np.zeros((size, sieve.n_parameters(d)), np.float32)
-    whole = Networks(sieve, d, parameters, loss, device=parts[0][1].device if parts else "cpu")
+    whole = Networks(sieve, d, parameters, loss, device=cv.device)
     lines = _as_networks(coefficients / factor, problem.z, default_radius(n))
     repeated = [(w.repeat(n_networks, axis=0), b.repeat(n_networks, axis=0)) for w, b in lines]
     _place(whole.layers, slice(None), repeated, 0, 1.0)

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -12,9 +12,18 @@ from sklearn.utils import check_random_state
 from relusieve import checks
 from relusieve.fitting import scheduler
 from relusieve.fitting.blas import one_blas_thread
+from relusieve.fitting.parameters import changed, nested
 from relusieve.training import count_workers
 
 Dataset = Sequence[Any] | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """What the fits of one call share."""
+
+    diagnose: bool
+    by_size: dict[int, Any] = field(default_factory=dict)  # what a method works out once for each n
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -49,29 +58,66 @@ class SieveMethod(BaseEstimator):
         -------
         list
         """
-        samples, template = _each("datasets", datasets), clone(self)
+        samples = _each("datasets", datasets)
         if not all(isinstance(each, tuple | list | Mapping) and len(each) > 1 for each in samples):
             checks.refuse("datasets", "a list of samples, each like (X, y)", datasets)
         states = [self.random_state] * len(samples)
         states = states if random_states is None else _each("random_states", random_states)
         if len(states) != len(samples):
             raise ValueError(f"there are {len(samples)} datasets, but {len(states)} random_states")
-        models = [copy.copy(template) for _ in samples]
-        for model, state in zip(models, states, strict=True):
-            model.random_state = copy.deepcopy(state)
-        return self._fit_each(models, samples, checks.flag("diagnose", diagnose))
+        return self._fit_each(self._clones(states), samples, checks.flag("diagnose", diagnose))
 
-    def _fit_each(self, models: list[Self], samples: list[Dataset], checked: bool) -> list[Self]:
-        workers = count_workers(self.n_jobs)
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters, by name.
+
+        Parameters
+        ----------
+        deep : bool
+            Whether to add those within them, such as `optimizer__learning_rate`.
+
+        Returns
+        -------
+        dict
+        """
+        own: dict[str, Any] = super().get_params(deep=False)
+        return own | dict(nested(own)) if deep else own
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. A sieve or an optimiser is replaced by a changed copy.
+
+        Parameters
+        ----------
+        **params
+            By the names of `get_params`, such as `sieve__widths` or `sieve__bound__m`.
+
+        Returns
+        -------
+        self
+        """
+        for name, value in changed(self.get_params(deep=False), params, type(self).__name__).items():
+            setattr(self, name, value)
+        return self
+
+    def _clones(self, states: list[Any]) -> list[Self]:
+        """One for each random state. They share their other parameters, which no fit changes."""
+        template = vars(clone(self))
+        models = [object.__new__(type(self)) for _ in states]
+        for model, state in zip(models, states, strict=True):
+            own = state if isinstance(state, int) else copy.deepcopy(state)
+            vars(model).update(template, random_state=own)
+        return models
+
+    def _fit_each(self, models: list[Self], samples: list[Dataset], diagnose: bool) -> list[Self]:
+        workers, batch = count_workers(self.n_jobs), Batch(diagnose)
         fits = [
-            model._fit(workers, checked, **sample)
+            model._fit(batch, **sample)
             if isinstance(sample, Mapping)
-            else model._fit(workers, checked, *sample)
+            else model._fit(batch, *sample)
             for model, sample in zip(models, samples, strict=True)
         ]
         with one_blas_thread():
             scheduler.run(scheduler.together(fits), self.device, workers)
-        if checked:
+        if diagnose:
             self._warn(models)
         return models
 
@@ -81,9 +127,8 @@ class SieveMethod(BaseEstimator):
             seed = check_random_state(seed).randint(2**32, dtype=np.int64)
         return checks.integer("random_state", seed, 0, 2**32 - 1)
 
-    def _fit(
-        self, workers: int, checked: bool, *sample: Any, **named: Any
-    ) -> scheduler.Fitting[None]:
+    def _fit(self, batch: Batch, *sample: Any, **named: Any) -> scheduler.Fitting[Any]:
+        """Fits itself to the arguments of `fit`, and sets `_warnings`."""
         raise NotImplementedError
 
     def _warn(self, models: list[Self]) -> None:

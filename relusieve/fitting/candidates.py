@@ -42,7 +42,6 @@ class Settings:
     init: Init
     n_networks: int
     seed: int
-    n_jobs: int
 
     def candidate(self, tuning: Tuning) -> Trained:
         sieve = self.sieve or candidate_sieve(self.n, tuning.bound, tuning.wide)

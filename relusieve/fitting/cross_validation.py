@@ -10,9 +10,9 @@ from relusieve.data import Folds, Matrix
 from relusieve.fitting.candidates import Candidate, Linear, Settings, Trained
 from relusieve.fitting.linear import linear_scores
 from relusieve.fitting.problems import EVERY_ROW, Problem, Regression
-from relusieve.fitting.scheduler import Fitting
+from relusieve.fitting.scheduler import Fitting, together
 from relusieve.fitting.selection import OutOfFold
-from relusieve.training import Networks, Request
+from relusieve.training import Networks, Prediction, Request
 
 
 class Targets(NamedTuple):
@@ -65,11 +65,16 @@ class CrossValidation:
         trained = [each for each in self.results if isinstance(each, Trained)]
         return sorted(trained, key=lambda each: self.results[each].risk)
 
+    @property
+    def device(self) -> str:
+        """Where its networks were trained."""
+        return next(iter(self._networks.values()))[0][0].device
+
     def try_linear(self, penalties: Iterable[float]) -> Linear:
         """The best of these models if it clearly beats the baseline, and else that."""
         models = [Linear(penalty) for penalty in penalties]
         for model in models:
-            self._record(model)
+            self._record(model, self.linear_part(model, self.problem.z))
         best = min(models, key=lambda model: self.results[model].risk)
         is_clear = self.results[best].clearly_beats(self.results[self.baseline])
         return best if is_clear else self.baseline
@@ -85,7 +90,10 @@ class CrossValidation:
         outputs = range(len(self.problem.targets))
         for each in new:
             self._networks[each] = [[next(trained) for _ in outputs] for _ in self._seeds]
-            self._record(each)
+        z, inputs = self.problem.z, self.problem.inputs
+        scores = yield from together(self.scores(each, z, inputs) for each in new)
+        for each, own in zip(new, scores, strict=True):
+            self._record(each, own)
 
     def targets(self, candidate: Candidate, fold: int | None = None) -> Targets:
         """Its linear part is fitted to a fold's training rows, or else to all."""
@@ -94,20 +102,34 @@ class CrossValidation:
             self._targets[base, fold] = self._targets_beside(base, fold)
         return self._targets[base, fold]
 
-    def scores(self, candidate: Candidate, z: NDArray[Any]) -> Matrix:
-        """In the order of `folds.rows`. Row i of z goes to the fit that never saw row i."""
+    def scores(self, candidate: Trained, z: Matrix, inputs: NDArray[Any]) -> Fitting[Matrix]:
+        """In the order of `folds.rows`. Row i of z goes to the fit that never saw row i.
+
+        `inputs` is z in float32, and only that is kept while the predictions wait.
+        """
+        linear = 0.0 if candidate.base is None else self.linear_part(candidate.base, z)
+        return self._plus_networks(candidate, linear, inputs)
+
+    def linear_part(self, model: Linear, z: Matrix) -> Matrix:
+        """The `scores` of a linear model, which needs no kernel."""
         folds = []
         for fold, rows in enumerate(self.folds.held_out):
-            targets, inputs = self.targets(candidate, fold), z[rows]
-            scores = 0.0 if targets.base is None else linear_scores(targets.base, inputs)
-            if isinstance(candidate, Trained):
-                outputs = [
-                    networks.predict(inputs, n_jobs=self.settings.n_jobs)[0]
-                    for networks in self._networks[candidate][fold]
-                ]
-                scores = scores + targets.scale * np.stack(outputs, axis=1, dtype=float)
-            folds.append(scores)
+            coefficients = self.targets(model, fold).base
+            assert coefficients is not None
+            folds.append(linear_scores(coefficients, z[rows]))
         return np.concatenate(folds)
+
+    def _plus_networks(
+        self, candidate: Trained, linear: Matrix | float, inputs: NDArray[Any]
+    ) -> Fitting[Matrix]:
+        by_fold = list(zip(self._networks[candidate], self.folds.held_out, strict=True))
+        asked = [Prediction(networks, inputs, rows) for own, rows in by_fold for networks in own]
+        predicted = iter((yield asked))
+        folds = []
+        for fold, (own, _) in enumerate(by_fold):
+            outputs = np.stack([next(predicted)[0] for _ in own], axis=1, dtype=float)
+            folds.append(self.targets(candidate, fold).scale * outputs)
+        return linear + np.concatenate(folds)
 
     def _targets_beside(self, base: Linear | None, fold: int | None) -> Targets:
         problem = self.problem
@@ -121,8 +143,7 @@ class CrossValidation:
         scale = problem.spread(residuals)
         return Targets([residuals / scale], coefficients, scale)
 
-    def _record(self, candidate: Candidate) -> None:
-        scores = self.scores(candidate, self.problem.z)
+    def _record(self, candidate: Candidate, scores: Matrix) -> None:
         if np.isfinite(scores).all():
             temperature = self.problem.temperature(scores, self.folds.rows)
             self.results[candidate] = OutOfFold.of(self.problem, scores, self.folds, temperature)

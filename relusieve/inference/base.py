@@ -7,7 +7,7 @@ from typing import Any, Self
 from sklearn.utils.validation import check_is_fitted
 
 from relusieve import checks
-from relusieve.fitting import Fitting, SieveMethod
+from relusieve.fitting import Batch, Fitting, SieveMethod
 from relusieve.inference.crossfit import Learner
 from relusieve.inference.sample import Data
 from relusieve.table import Table
@@ -59,13 +59,11 @@ class Inference(SieveMethod):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_table")
 
-    def _fit(
-        self, workers: int, checked: bool, X: Any, y: Any, groups: Any = None
-    ) -> Fitting[None]:
+    def _fit(self, batch: Batch, X: Any, y: Any, groups: Any = None) -> Fitting[None]:
         self.__dict__.pop("_table", None)  # a fit that raises leaves no number behind
         self._warnings: list[str] = []
         repeats = checks.integer("n_repeats", self.n_repeats, high=1000)
-        learner = Learner(Data.read(X, y, groups), repeats, workers, (self._seed(),))
+        learner = Learner(Data.read(X, y, groups), repeats, (self._seed(),))
         self._table: Table = yield from self._infer(learner)
 
     def _warn(self, models: list[Self]) -> None:

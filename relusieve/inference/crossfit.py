@@ -4,10 +4,10 @@ The folds that cross-fit also choose among a few candidates (short-stacking; Ahr
 Schaffer and Wiemann). That is five times lighter than a whole estimator in each fold.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,13 +16,14 @@ from scipy.optimize import minimize_scalar
 from relusieve.data import Matrix, Scaler, centre_and_spread
 from relusieve.fitting import (
     NUISANCE_BUDGET,
-    Candidate,
     Classification,
     CrossValidation,
     Fitting,
+    Linear,
     Problem,
     Regression,
     Settings,
+    Trained,
     log_probabilities,
     risk,
     staged_search,
@@ -34,52 +35,76 @@ from relusieve.inference.sample import Data
 from relusieve.losses import SQUARED
 
 _MOST_SHARE = 1.25  # above 1, it undoes the networks' shrinkage
+_CELLS_AT_ONCE = 2**18  # in the points of a fit that wait for their predictions
 
-Mixture = list[tuple[float, CrossValidation, Candidate]]
+
+@dataclass(frozen=True)
+class Mixture:
+    """A linear model, averaged over splits into folds, and an average of networks."""
+
+    problem: Problem
+    splits: list[CrossValidation]
+    line: Linear
+    networks: list[tuple[float, CrossValidation, Trained]]  # with their weights
+
+    def line_scores(self, z: Matrix) -> Matrix:
+        weights = [(1 / len(self.splits), split) for split in self.splits]
+        return self._sum(weights, [split.linear_part(self.line, z) for split in self.splits])
+
+    def network_scores(self, z: Matrix, inputs: NDArray[Any]) -> Fitting[Matrix]:
+        """`inputs` is z in float32."""
+        return self._averaged([split.scores(each, z, inputs) for _, split, each in self.networks])
+
+    def _averaged(self, asking: list[Fitting[Matrix]]) -> Fitting[Matrix]:
+        scores = yield from together(asking)
+        return self._sum([(weight, split) for weight, split, _ in self.networks], scores)
+
+    def _sum(self, weights: list[tuple[float, CrossValidation]], scores: list[Matrix]) -> Matrix:
+        total = np.zeros((len(self.problem.y), len(self.problem.targets)))
+        for (weight, split), own in zip(weights, scores, strict=True):
+            total[split.folds.rows] += weight * own
+        return self.problem.clipped(total)
 
 
 @dataclass(frozen=True)
 class CrossFit:
     """A linear model and an average of networks, blended by the networks' `share`."""
 
-    problem: Problem
+    mixture: Mixture
     inputs: Callable[[Matrix], Matrix]
-    line: Mixture
-    networks: Mixture
+    parts: tuple[Matrix, Matrix]  # the linear model's scores on the sample, and the networks'
     share: float = 0.0
     centre: float | Matrix = 0.0  # with fixed effects, each row has its own
     scale: float = 1.0
 
-    def __call__(self, x: Matrix) -> Matrix:
-        """The fit at each row of x, by the models that never saw that row of the sample."""
-        z = self.inputs(x)
-        networks = self._scores(self.networks, z) if self.share else 0
-        return self._finish(self._scores(self.line, z), networks)
+    def at(self, points: Iterable[Matrix]) -> Fitting[list[Matrix]]:
+        """The fit at each row of each x, by the models that never saw that row of the sample.
+
+        Pass a generator: only a few x are then in memory at once.
+        """
+        at_once = max(_CELLS_AT_ONCE // self.mixture.problem.z.size, 1)
+        return together(map(self._at, points), at_once)
 
     @cached_property
     def fitted(self) -> Matrix:
         return self._finish(*self.parts)
-
-    @cached_property
-    def parts(self) -> tuple[Matrix, Matrix]:
-        """The linear model's scores on the sample, and the networks'."""
-        return self._scores(self.line, self.problem.z), self._scores(self.networks, self.problem.z)
 
     @property
     def nonlinear_part(self) -> Matrix:
         """A regression's fit, up to a linear function. Least squares can find that more exactly."""
         return self.scale * self.share * self.parts[1][:, 0]
 
-    def _scores(self, mixture: Mixture, z: Matrix) -> Matrix:
-        total = np.zeros((len(z), len(self.problem.targets)))
-        for weight, split, candidate in mixture:
-            total[split.folds.rows] += weight * split.scores(candidate, z)
-        return self.problem.clipped(total)
+    def _at(self, x: Matrix) -> Fitting[Matrix]:
+        z = self.inputs(x)
+        line = self.mixture.line_scores(z)
+        asking = self.mixture.network_scores(z, z.astype(np.float32)) if self.share else None
+        del x, z  # many fits wait at once
+        return self._finish(line, (yield from asking) if asking else 0)
 
     def _finish(self, line: Matrix, networks: Matrix | int) -> Matrix:
         """A regression's values, or a classification's probabilities."""
         scores = line + self.share * (networks - line)
-        if isinstance(self.problem, Classification):
+        if isinstance(self.mixture.problem, Classification):
             return np.exp(log_probabilities(scores))
         return self.centre + self.scale * scores[:, 0]
 
@@ -88,7 +113,6 @@ class CrossFit:
 class Learner:
     data: Data
     repeats: int
-    workers: int
     seed: tuple[int, ...]
 
     def keyed(self, *key: int) -> Self:
@@ -114,7 +138,8 @@ class Learner:
             return replace(fit, centre=y.mean())
         series, z = self.data.series, self.data.z[:, columns]
         last_stage = series.fit(series.controls(z) if beside_series else z)
-        fit = replace(fit, share=_best_share_within(last_stage, problem, *fit.parts))
+        if fit.mixture.networks:
+            fit = replace(fit, share=_best_share_within(last_stage, problem, *fit.parts))
         return replace(fit, centre=y - fit.fitted - within(y - fit.fitted))
 
     def classify(self, labels: NDArray[np.intp], columns: list[int]) -> Fitting[CrossFit]:
@@ -134,36 +159,31 @@ class Learner:
 
     def _learn(self, problem: Problem, inputs: Callable[[Matrix], Matrix]) -> Fitting[CrossFit]:
         rng = np.random.default_rng(self.seed)
-        settings = Settings(
-            len(problem.y),
-            sieve=None,
-            optimizer=None,
-            init="knots",
-            n_networks=1,
-            seed=0,
-            n_jobs=self.workers,
-        )
+        n = len(problem.y)
+        settings = Settings(n, sieve=None, optimizer=None, init="knots", n_networks=1, seed=0)
         splits = [
             CrossValidation(problem, settings, problem.folds(rng), rng) for _ in range(self.repeats)
         ]
         first, *more = splits
         model = first.try_linear(problem.penalties)
-        line: Mixture = [(1 / self.repeats, split, model) for split in splits]
+        mixture = Mixture(problem, splits, model, [])
+        line = mixture.line_scores(problem.z)
         if problem.z.any():
             yield from staged_search(first, model, NUISANCE_BUDGET)
         ranked = first.ranked_networks
         if not ranked:
-            return CrossFit(problem, inputs, line, line)
+            return CrossFit(mixture, inputs, (line, line))
         rates = win_rates([first.results[each] for each in ranked], rng)
-        networks: Mixture = [
+        networks = [
             (share, first, each) for share, each in zip(rates, ranked, strict=True) if share > 0.1
         ]
         # Every further split is a fresh draw of the folds and of the networks' starting points.
         yield from together(split.try_networks(ranked[:1]) for split in more)
         networks += [(1.0, split, ranked[0]) for split in more if ranked[0] in split.results]
         total = sum(weight for weight, _, _ in networks)
-        fit = CrossFit(problem, inputs, line, [(w / total, s, c) for w, s, c in networks])
-        return replace(fit, share=_best_share(problem, *fit.parts))
+        mixture = replace(mixture, networks=[(w / total, s, c) for w, s, c in networks])
+        scores = yield from mixture.network_scores(problem.z, problem.inputs)
+        return CrossFit(mixture, inputs, (line, scores), _best_share(problem, line, scores))
 
 
 def _best_share(problem: Problem, line: Matrix, networks: Matrix) -> float:

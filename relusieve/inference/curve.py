@@ -136,7 +136,7 @@ class EffectCurve(Inference):
                 "of its variance, so most of the curve is extrapolated."
             )
         rng = np.random.default_rng(learner.seed)
-        estimates, terms = mean_responses(data, outcome, mean, columns[0], grid, rng)
+        estimates, terms = yield from mean_responses(data, outcome, mean, columns[0], grid, rng)
         estimates = estimates.scaled(data.y_scale, data.y_centre)
         low, high = estimates.interval(_pointwise_level(terms, level, rng))
         figures = estimates.columns(level) | {"band_low": low, "band_high": high}

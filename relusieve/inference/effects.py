@@ -124,7 +124,7 @@ class AverageEffects(Inference):
             else:
                 probabilities = yield from propensities(learner, feature)
                 self._warnings += poor_overlap(data, feature, probabilities)
-                estimates = average_differences(data, outcome, feature, probabilities)
+                estimates = yield from average_differences(data, outcome, feature, probabilities)
                 estimand = "average difference"
             base, *names = (name for name, _ in levels)
             labels = [f"{label}[{name}]" for name in names] if len(names) > 1 else [label]

@@ -20,11 +20,13 @@ def slope(learner: Learner, outcome: CrossFit, feature: Feature) -> Fitting[Esti
     free = data.z[:, column] - mean.fitted
 
     # The outcome's fit holds most of E[y | rest], as its mean over reshuffled free parts.
-    expected, rng = np.zeros(len(free)), np.random.default_rng(learner.seed)
-    for drawn in (rng.permutation(free) for _ in range(_SHUFFLES)):
-        for sign in (1, -1):
-            moved = data.x[:, column] + (sign * drawn - free) * data.spreads[column]
-            expected += outcome(data.with_values([column], moved[:, None])) / (2 * _SHUFFLES)
+    rng = np.random.default_rng(learner.seed)
+    shuffled = (rng.permutation(free) for _ in range(_SHUFFLES))
+    moves = ((sign * each - free) * data.spreads[column] for each in shuffled for sign in (1, -1))
+    moved = (data.with_values([column], (data.x[:, column] + move)[:, None]) for move in moves)
+    expected = np.zeros(len(free))
+    for values in (yield from outcome.at(moved)):
+        expected += values / (2 * _SHUFFLES)
     x = data.z[:, [column]]
     estimates = yield from _partialled_out(learner, feature, x, free[:, None], expected)
     return estimates.scaled(1 / data.spreads[column])
@@ -37,22 +39,23 @@ def weighted_differences(
     never change their level would lack."""
     members = learner.data.members(feature)
     probabilities = yield from propensities(learner, feature)
-    expected = (probabilities * _at_each_level(learner.data, outcome, feature)).sum(axis=1)
+    means = yield from _at_each_level(learner.data, outcome, feature)
+    expected = (probabilities * means).sum(axis=1)
     free = (members - probabilities)[:, 1:]
     return (yield from _partialled_out(learner, feature, members[:, 1:], free, expected))
 
 
 def average_differences(
     data: Data, outcome: CrossFit, feature: Feature, probabilities: Matrix
-) -> Estimates:
+) -> Fitting[Estimates]:
     """E[m(level, rest) - m(first, rest)], by augmented inverse propensity weighting."""
+    means = yield from _at_each_level(data, outcome, feature)
     members, controls = data.members(feature), data.controls(feature.columns)
     inverse = members / np.maximum(probabilities, _LEAST_CHANCE / 2 * members.mean(axis=0))
     fit, count = data.series.fit(members, controls), members.shape[1]
     # The nearest weights to these that balance the controls exactly.
     points = np.column_stack([np.ones(count), np.eye(count, count + controls.shape[1])])
     weights = fit.weights(points) + fit.residuals(inverse / inverse.sum(axis=0))
-    means = _at_each_level(data, outcome, feature)
     differences, weights = (each[:, 1:] - each[:, :1] for each in (means, weights))
     estimates, _ = Debiasing.of(data, data.y - outcome.fitted, fit, jackknife=True)(
         differences, weights
@@ -74,9 +77,10 @@ def poor_overlap(data: Data, feature: Feature, probabilities: Matrix) -> list[st
     ]
 
 
-def _at_each_level(data: Data, outcome: CrossFit, feature: Feature) -> Matrix:
-    levels = data.levels(feature) or []
-    return np.column_stack([outcome(data.with_values(feature.columns, v)) for _, v in levels])
+def _at_each_level(data: Data, outcome: CrossFit, feature: Feature) -> Fitting[Matrix]:
+    """The outcome's fit, with a column for each level that every row is given."""
+    points = (data.with_values(feature.columns, v) for _, v in data.levels(feature) or [])
+    return np.column_stack((yield from outcome.at(points)))
 
 
 def _partialled_out(

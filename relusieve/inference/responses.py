@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from relusieve.data import Estimates, Matrix
+from relusieve.fitting import Fitting
 from relusieve.inference.crossfit import CrossFit
 from relusieve.inference.debiasing import Debiasing, allowing_for_bias
 from relusieve.inference.sample import Data
@@ -17,7 +18,7 @@ _ANCHORS = 20  # quantiles of the feature, over which the allowance finds its st
 def mean_responses(
     data: Data, outcome: CrossFit, mean: CrossFit, column: int, grid: Matrix,
     rng: np.random.Generator,
-) -> tuple[Estimates, Matrix]:  # fmt: skip
+) -> Fitting[tuple[Estimates, Matrix]]:  # fmt: skip
     """The networks' curve, corrected by a spline through their residuals; and terms whose
     correlations are those of its errors. `mean` is the fit of E[x | rest].
 
@@ -40,22 +41,24 @@ def mean_responses(
     # A spline's ends may rest on a few clusters, whose errors the jackknife overstates.
     debiasing = Debiasing.of(data, data.y - outcome.fitted, fit, jackknife=False)
 
-    def estimate(values: Matrix) -> tuple[Estimates, Matrix]:
-        figures = np.column_stack([outcome(data.with_values([column], t)) for t in values])
+    def estimate(values: Matrix) -> Fitting[tuple[Estimates, Matrix]]:
+        moved = (data.with_values([column], t) for t in values)
+        figures = np.column_stack((yield from outcome.at(moved)))
         points = _points(basis, values, controls.shape[1] + learnt.shape[1])
         return debiasing(figures, fit.weights(points))
 
     sketch = _sketch(len(x) if data.clusters is None else int(data.clusters.max()) + 1, rng)
     parts, sketched, step = [], [], max(_CELLS_AT_ONCE // len(x), 1)
     for start in range(0, len(grid), step):
-        estimates, terms = estimate(grid[start : start + step])
+        estimates, terms = yield from estimate(grid[start : start + step])
         parts.append(estimates)
         sketched.append(sketch @ terms)
     estimates = Estimates.joined(parts)
 
     # Confounding mostly tilts a curve. The rest of what networks change is largely noise that the
     # sampling error already has, so it counts half.
-    tilt = _slope(anchors, estimate(anchors)[0].values - by_series[:_ANCHORS]) * (grid - x.mean())
+    at_anchors, _ = yield from estimate(anchors)
+    tilt = _slope(anchors, at_anchors.values - by_series[:_ANCHORS]) * (grid - x.mean())
     remainder = estimates.values - by_series[_ANCHORS:] - tilt
     return allowing_for_bias(estimates, np.hypot(tilt, remainder / 2), len(x)), np.hstack(sketched)
 

@@ -148,7 +148,8 @@ def _significance(
     # At the group's typical values the fit is a function of the rest alone, and the difference is
     # what the group adds. Two more regressions take from y and from that what the rest still holds.
     typical = data.x[:, columns] - null.residuals(data.z[:, columns]) * data.spreads[columns]
-    added = outcome.fitted - outcome(data.with_values(columns, typical))
+    (at_typical,) = yield from outcome.at([data.with_values(columns, typical)])
+    added = outcome.fitted - at_typical
     of_y, of_added = yield from together(
         learner.keyed(0, k).regress(each, rest) for k, each in enumerate([data.y, added])
     )
@@ -161,11 +162,13 @@ def _significance(
     free = null.residuals(own - expected)
     straight, df = covariances(data, residuals, free, null.residuals(own), 1)
     straight, p_straight = np.abs(straight), 2 * stats.t.sf(np.abs(straight), df)
-    size = sum(_mean_squared_derivative(data, outcome, feature) for feature in group)
+    sizes = yield from side_by_side(
+        data, (_mean_squared_derivative(data, outcome, feature) for feature in group)
+    )
     return {
         "statistic": max(learnt, straight.max()),
         "p_value": _least([p_learnt, _least(p_straight)]),
-        "mean_squared_derivative": size * data.y_scale**2,
+        "mean_squared_derivative": sum(sizes) * data.y_scale**2,
     }
 
 
@@ -189,12 +192,14 @@ def _least(p_values: Any) -> float:
     return float(stats.beta.cdf(min(p_values), 1, len(p_values)))
 
 
-def _mean_squared_derivative(data: Data, outcome: CrossFit, feature: Feature) -> float:
+def _mean_squared_derivative(data: Data, outcome: CrossFit, feature: Feature) -> Fitting[float]:
     if (levels := data.levels(feature)) is not None:
-        base, *others = (outcome(data.with_values(feature.columns, v)) for _, v in levels)
+        points = (data.with_values(feature.columns, v) for _, v in levels)
+        base, *others = yield from outcome.at(points)
         return float(np.mean([np.square(other - base).mean() for other in others] or 0))
     x, step = data.x[:, feature.columns], _STEP * (data.spreads[feature.columns[0]] or 1)
-    above, below = (outcome(data.with_values(feature.columns, x + h)) for h in (step, -step))
+    points = (data.with_values(feature.columns, x + h) for h in (step, -step))
+    above, below = yield from outcome.at(points)
     return float(np.square((above - below) / (2 * step)).mean())
 
 

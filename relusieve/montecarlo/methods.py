@@ -36,6 +36,13 @@ def fits_many(method: Any) -> bool:
     return isinstance(method, SieveMethod) and method.fit.__module__.startswith("relusieve.")
 
 
+def predicts_in_batch(method: Any) -> bool:
+    """Whether its `_values` are its predictions, which a user's subclass may have overridden."""
+    own = [getattr(method, name, None) for name in ("predict", "predict_proba", "predict_log_proba")]
+    ours = all(each.__module__.startswith("relusieve.") for each in own if each)
+    return ours and hasattr(method, "_values")
+
+
 def innermost(fitted: Any) -> Any:
     """The last step of a pipeline or the choice of a search, however they are nested."""
     if isinstance(fitted, Pipeline):

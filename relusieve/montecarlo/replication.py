@@ -14,17 +14,17 @@ from warnings import WarningMessage
 import numpy as np
 import scipy
 import sklearn
-from sklearn.base import clone
 from threadpoolctl import threadpool_info
 
 import relusieve
 from relusieve import checks
 from relusieve.estimators import SieveEstimator
-from relusieve.fitting import SieveMethod, one_blas_thread
+from relusieve.fitting import Batch, Fitting, one_blas_thread, together
+from relusieve.fitting import run as run_fit
 from relusieve.montecarlo import failures
 from relusieve.montecarlo.design import AnyDesign, MisuseError, Sample
 from relusieve.montecarlo.draws import Draw, draw
-from relusieve.montecarlo.methods import check_method, fits_many, seeded, sieve_methods
+from relusieve.montecarlo.methods import check_method, fits_many, predicts_in_batch, seeded, sieve_methods
 from relusieve.montecarlo.recording import recorded
 from relusieve.montecarlo.routing import fit
 from relusieve.montecarlo.scoring import DIAGNOSES, MACHINE, WARNINGS, Row, Statistics, score
@@ -95,42 +95,64 @@ class _Batch:
     def run_together(self, replications: Sequence[int], n_jobs: int | None) -> None:
         attempts = {index: self._draw(index) for index in replications}
         draws = {index: drawn for index, drawn in attempts.items() if drawn is not None}
-        for index, fitted in self._fit_together(draws, n_jobs).items():
-            if fitted._warnings:  # what its own `fit` would have warned of
-                self.remarks[index][DIAGNOSES] = fitted._warnings
-            self._score(index, draws[index], fitted)
-
-    def _fit_together(self, draws: dict[int, Draw], n_jobs: int | None) -> dict[int, Any]:
-        """If that raises or warns, they are fitted one by one to find which is the cause.
-
-        If none is, the cause is in the batching, and must not pass for a slow study.
-        """
-        if not draws:
-            return {}
         try:
-            with recorded() as issued:
-                fits = _fit_many(self._job.method, list(draws.values()), n_jobs)
-        except Exception as error:
+            self._run_at_once(draws, n_jobs)
+        except MisuseError:
+            raise
+        except Exception as error:  # a kernel call cannot say whose request was at fault
             clear_frames(error.__traceback__)  # they hold the batch's arrays
-            alone, reason = self._fit_alone(draws), failures.reason(error)
+            for index in draws:
+                self.remarks.pop(index, None)
+                if drawn := self._draw(index):
+                    self._attempt(index, self._run_at_once, {index: drawn}, n_jobs)
+            reason = failures.reason(error)
             # A batch may lack the memory, or meet a fault of the machine, that one fit does not.
-            if len(alone) < len(draws) or failures.is_from_outside(reason):
-                return alone
-            raise RuntimeError(
-                f"a batch of replications from {min(draws)} at n = {self._n} fails, though each "
-                f"succeeds alone. That is a bug in relusieve's batching: {reason}"
-            ) from error
-        if not issued:
-            return dict(zip(draws, fits, strict=True))
-        alone = self._fit_alone(draws)
-        if not any(WARNINGS in self.remarks[index] for index in draws):
-            self._keep_warnings(min(draws), issued)
-        return alone
+            if failures.is_from_outside(reason):
+                return
+            if all(self.rows[index][0]["status"] != "failed" for index in draws):
+                raise RuntimeError(
+                    f"a batch of replications from {min(draws)} at n = {self._n} fails, though "
+                    f"each succeeds alone. That is a bug in relusieve's batching: {reason}"
+                ) from error
 
-    def _fit_alone(self, draws: dict[int, Draw]) -> dict[int, Any]:
-        """Those that succeed."""
-        fits = {i: self._attempt(i, _fit, self._job.method, drawn) for i, drawn in draws.items()}
-        return {index: fitted for index, fitted in fits.items() if fitted is not None}
+    def _run_at_once(self, draws: dict[int, Draw], n_jobs: int | None) -> None:
+        method, batch = self._job.method, Batch(diagnose=False)
+        models = method._clones([drawn.random_state for drawn in draws.values()])
+        predicts = predicts_in_batch(method)
+        steps = (
+            self._watched(index, self._replicate(index, drawn, model, batch, predicts))
+            for (index, drawn), model in zip(draws.items(), models, strict=True)
+        )
+        run_fit(together(steps), method.device, n_jobs)
+
+    def _replicate(
+        self, index: int, drawn: Draw, model: Any, batch: Batch, predicts: bool
+    ) -> Fitting[None]:
+        outputs = yield from model._fit(batch, **_dataset(drawn.sample))
+        if model._warnings:  # what its own `fit` would have warned of
+            self.remarks[index][DIAGNOSES] = model._warnings
+        values = None
+        if predicts and drawn.sample.y.dtype.kind in "biuf":
+            if outputs is None:
+                outputs = yield from model._outputs(drawn.sample.x)
+            if drawn.test_x is not None:
+                outputs = np.concatenate([outputs, (yield from model._outputs(drawn.test_x))])
+            values = np.asarray(model._values(outputs), float)
+        rows = score(drawn, model, self._job.statistics, values)
+        self.rows[index] = [row | _size(model, self._n) for row in rows]
+
+    def _watched(self, index: int, steps: Fitting[None]) -> Fitting[None]:
+        """The same steps, but their warnings and any error are this replication's alone."""
+
+        def advance(reply: Any) -> Any:
+            try:
+                return steps.send(reply)
+            except StopIteration:
+                return None
+
+        asked = self._attempt(index, advance, None)
+        while asked is not None:
+            asked = self._attempt(index, advance, (yield asked))
 
     def _draw(self, index: int) -> Draw | None:
         return self._attempt(index, draw, self._job.design, self._job.seed, self._n, index)
@@ -204,13 +226,6 @@ def _fit(method: Any, drawn: Draw) -> Any:
     if not fits_many(model):
         return fit(model, drawn.sample)
     return model.fit_many([_dataset(drawn.sample)], diagnose=False)[0]
-
-
-def _fit_many(method: SieveMethod, draws: list[Draw], n_jobs: int | None) -> list[Any]:
-    samples = [_dataset(drawn.sample) for drawn in draws]
-    states = [drawn.random_state for drawn in draws]
-    model = clone(method).set_params(n_jobs=n_jobs)
-    return list(model.fit_many(samples, states, diagnose=False))
 
 
 def _dataset(sample: Sample) -> dict[str, Any]:

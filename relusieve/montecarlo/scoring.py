@@ -31,12 +31,17 @@ def fitted_values(fitted: Any, x: Any) -> NDArray[np.float64]:
     return np.asarray(fitted.predict(x), float).reshape(len(x))
 
 
-def score(drawn: Draw, fitted: Any, statistics: Statistics | None) -> list[Row]:
-    """One row, or for an inference method one for each row of its summary."""
+def score(
+    drawn: Draw, fitted: Any, statistics: Statistics | None, known: NDArray[Any] | None = None
+) -> list[Row]:
+    """One row, or for an inference method one for each row of its summary.
+
+    `known` has its values on the sample and then any new points, if a batch worked them out.
+    """
     sample, predicts = drawn.sample, hasattr(fitted, "predict")
     row: Row = {"status": "ok"}
     if predicts and sample.y.dtype.kind in "biuf":
-        values, overwrites = _predictions(drawn, fitted)
+        values, overwrites = _predictions(drawn, fitted) if known is None else (known, False)
         if not np.isfinite(values).all():
             return [{"status": "diverged", "reason": "its predictions are not finite"}]
         row |= _errors(drawn, values)

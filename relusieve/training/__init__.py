@@ -6,11 +6,13 @@ from relusieve.training.devices import (
     device_adoption,
     device_capacity,
     device_name,
+    nearest_device,
 )
 from relusieve.training.initialisers import Init
 from relusieve.training.nadam import Nadam
 from relusieve.training.networks import Networks
 from relusieve.training.parameters import Layers
+from relusieve.training.predicting import Prediction, predict_together
 from relusieve.training.threads import check_interruption, count_workers, interrupt_on
 from relusieve.training.trainer import DivergenceWarning, train
 
@@ -20,6 +22,7 @@ __all__ = [
     "Layers",
     "Nadam",
     "Networks",
+    "Prediction",
     "Request",
     "check_interruption",
     "count_workers",
@@ -28,6 +31,8 @@ __all__ = [
     "device_capacity",
     "device_name",
     "interrupt_on",
+    "nearest_device",
+    "predict_together",
     "train",
     "train_together",
 ]

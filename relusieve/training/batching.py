@@ -60,17 +60,18 @@ def train_together(requests: Sequence[Request], device: str, n_jobs: int | None)
     return [trained[index] for index in range(len(requests))]
 
 
+def shared_fields(settings: object, *own: str) -> tuple[object, ...]:
+    """Its type, and the value of every field but these."""
+    fields = vars(settings).items() if settings else ()
+    return type(settings), *[value for name, value in fields if name not in own]
+
+
 def _shape(request: Request) -> tuple[object, ...]:
     """What the networks of one call must share: every field that is not known to be their own."""
-
-    def shared(settings: object, *own: str) -> tuple[object, ...]:
-        fields = vars(settings).items() if settings else ()
-        return type(settings), *(value for name, value in fields if name not in own)
-
     return (
-        shared(request, "sieve", "init", "x", "y", "sample_weight", "seeds", "rows"),
-        shared(request.sieve, "bound", "clip"),
-        shared(request.sieve.bound, "m", "layers", "beta"),
+        shared_fields(request, "sieve", "init", "x", "y", "sample_weight", "seeds", "rows"),
+        shared_fields(request.sieve, "bound", "clip"),
+        shared_fields(request.sieve.bound, "m", "layers", "beta"),
         request.init if isinstance(request.init, str) else id(request.init),
         request.x.shape[1],
         request.sample_weight is None,

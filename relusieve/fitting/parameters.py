@@ -1,0 +1,45 @@
+"""scikit-learn's nested names, as `optimizer__learning_rate`, for settings that are frozen."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import fields, is_dataclass, replace
+from typing import Any
+
+
+def nested(values: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """The fields of those values that have any, and of their fields in turn."""
+    for name, value in values.items():
+        own = {f"{name}__{key}": each for key, each in _fields(value).items()}
+        yield from own.items()
+        yield from nested(own)
+
+
+def changed(values: dict[str, Any], changes: dict[str, Any], owner: str) -> dict[str, Any]:
+    """The values that these changes replace. A setting is copied, since others may share it."""
+    new: dict[str, Any] = {}
+    inner: dict[str, dict[str, Any]] = defaultdict(dict)
+    for path, value in changes.items():
+        name, _, rest = path.partition("__")
+        if name not in values:
+            raise ValueError(
+                f"Invalid parameter {name!r} for {owner}. Valid parameters are: {list(values)}."
+            )
+        if rest:
+            inner[name][rest] = value
+        else:
+            new[name] = value
+    for name, own in inner.items():
+        setting = new.get(name, values[name])
+        if not _fields(setting):
+            raise ValueError(
+                f"{name}__{next(iter(own))} cannot be set, because {name} is {setting!r}, which "
+                f"has no parameters. Give {owner} an object for {name} to start from."
+            )
+        new[name] = replace(setting, **changed(_fields(setting), own, type(setting).__name__))
+    return new
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    if not is_dataclass(value) or isinstance(value, type):
+        return {}
+    return {field.name: getattr(value, field.name) for field in fields(value) if field.init}
