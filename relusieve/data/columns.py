@@ -19,14 +19,13 @@ Matrix = NDArray[np.float64]
 
 MOST_DUMMIES = 256  # for one category; one with more levels is taken in through their effects
 _DATES = ("date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period")
+_LABELLED = (pd.DataFrame, pd.Series)
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
 
 
 def check_alignment(**arguments: Any) -> None:
     """Rows are matched by position, so pandas objects must agree on what each position is."""
-    labelled = [
-        (k, v.index) for k, v in arguments.items() if isinstance(v, pd.DataFrame | pd.Series)
-    ]
+    labelled = [(k, v.index) for k, v in arguments.items() if isinstance(v, _LABELLED)]
     for name, index in labelled[1:]:
         if len(index) == len(labelled[0][1]) and not index.equals(labelled[0][1]):
             raise ValueError(

@@ -63,7 +63,8 @@ def per_row(name: str, values: Any, n: int) -> NDArray[Any]:
         raise ValueError(
             f"{name} must have one value for each of X's {n} rows, not shape {array.shape}"
         )
-    check_values(name, {name: array}, labels=["groups"])
+    if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
+        check_values(name, {name: array}, labels=["groups"])
     return array
 
 

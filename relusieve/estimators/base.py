@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from relusieve import checks
 from relusieve.data import Clusters, Columns, Matrix, Weights, read_observations
-from relusieve.estimators.diagnosis import diagnose, judge
+from relusieve.estimators.diagnosis import as_warnings, diagnose, judge
 from relusieve.estimators.encoding import Encoder
 from relusieve.estimators.summary import Summary, summarize
 from relusieve.fitting import (
@@ -110,7 +110,7 @@ class SieveEstimator(SieveMethod):
         if self._ensemble.held_out is not None:  # a fitted model keeps no data
             self._ensemble = replace(self._ensemble, held_out=None)
         verdict = judge(problem, settings, self._ensemble, self._training_scores(outputs))
-        self._warnings = [f"The fit failed: {verdict.failure}."] if verdict.failure else []
+        self._warnings = as_warnings(verdict.failure)
         self.diagnosis_ = diagnose(problem, self._ensemble, verdict) if batch.diagnose else None
         # Weights can drop or repeat rows, and a row's own level effects come from other folds.
         return outputs if sample_weight is None and not self._encoder.has_level_effects else None

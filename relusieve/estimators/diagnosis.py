@@ -3,12 +3,12 @@
 import math
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from relusieve.data import Matrix
-from relusieve.fitting import Ensemble, Problem, Settings, linear_scores, risk
+from relusieve.fitting import Ensemble, Problem, Settings, fit_ridge, linear_scores, risk
 from relusieve.sieve import Sieve
 from relusieve.training import Networks
 
@@ -39,11 +39,28 @@ class Verdict(NamedTuple):
 def judge(problem: Problem, settings: Settings, ensemble: Ensemble, scores: Matrix) -> Verdict:
     """`scores` are the finished fit's, on the training rows."""
     own = risk(problem, scores) if np.isfinite(scores).all() else np.nan
-    enough = max(_LINEAR_WORK // problem.n_linear**2, 10 * problem.n_linear)
-    rows = slice(None, None, math.ceil(len(problem.y) / enough))
+    rows = _linear_rows(len(problem.y), problem.n_linear)
     coefficients = problem.fit_linear(rows, problem.penalties[0])
     line = risk(problem, linear_scores(coefficients, problem.z))
     return Verdict(own, line, _failure(problem, settings, ensemble, own, line))
+
+
+def failures_of_stack(x: Matrix, y: Matrix, fitted: Matrix, diverged: Any) -> list[str | None]:
+    """`judge`'s failure for each of R samples, to which one given network was fitted by squares."""
+    _, n, d = x.shape
+    rows = _linear_rows(n, d)
+    line = linear_scores(fit_ridge(x[:, rows], y[:, rows], np.ones(n)[rows], 0.0), x)[..., 0]
+    fitted = np.where(np.isfinite(fitted), fitted, np.nan)
+    rivals = (fitted, line, y.mean(axis=1, keepdims=True))
+    risks = zip(*(np.square(y - each).mean(axis=1).tolist() for each in rivals), strict=True)
+    return [
+        _divergence(1, 1) if lost else _shortfall(*own, (d + 1) / n, None, is_given=True)
+        for own, lost in zip(risks, diverged.tolist(), strict=True)
+    ]
+
+
+def as_warnings(failure: str | None) -> list[str]:
+    return [f"The fit failed: {failure}."] if failure else []
 
 
 def diagnose(problem: Problem, ensemble: Ensemble, verdict: Verdict) -> Diagnosis:
@@ -60,21 +77,40 @@ def diagnose(problem: Problem, ensemble: Ensemble, verdict: Verdict) -> Diagnosi
     )
 
 
+def _linear_rows(n: int, d: int) -> slice:
+    enough = max(_LINEAR_WORK // d**2, 10 * d)
+    return slice(None, None, math.ceil(n / enough))
+
+
 def _failure(
     problem: Problem, settings: Settings, ensemble: Ensemble, own: float, line: float
 ) -> str | None:
     if lost := np.count_nonzero(ensemble.networks.diverged):
-        return f"{lost} of its {len(ensemble.networks)} networks diverged, so it predicts NaN"
+        return _divergence(lost, len(ensemble.networks))
     if settings.optimizer and not ensemble.parts:
         return "no network from this optimizer improved on a linear model, so it is only that"
     constant = risk(problem, problem.constant_scores())
+    spent = (problem.n_linear + 1) / len(problem.y)
+    is_given = bool(settings.sieve or settings.optimizer)
+    return _shortfall(own, line, constant, spent, ensemble.validated, is_given=is_given)
+
+
+def _divergence(lost: int, networks: int) -> str:
+    return f"{lost} of its {networks} networks diverged, so it predicts NaN"
+
+
+def _shortfall(
+    own: float, line: float, constant: float, spent: float,
+    validated: tuple[float, float] | None, *, is_given: bool,
+) -> str | None:  # fmt: skip
+    """From three risks on the training rows. `spent` is a linear model's coefficients per row."""
     # A linear model's error on its own rows is too low, by about the factor of cross-validation.
-    free_share = 1 - (problem.n_linear + 1) / len(problem.y)
+    free_share = 1 - spent
     fair = min(line / free_share**2, constant) if free_share > 0 else constant
-    held_out, rival = ensemble.validated or (own, fair)
+    held_out, rival = validated or (own, fair)
     if max(own, held_out) > 1.1 * rival + 1e-5 * constant and constant > 0:
         return f"its loss is {max(own, held_out) / max(rival, 1e-300):.3g} times a linear model's"
-    if (settings.sieve or settings.optimizer) and own > 0.999 * constant > 0:
+    if is_given and own > 0.999 * constant > 0:
         return "it is no better than a constant"
     return None
 

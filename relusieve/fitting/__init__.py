@@ -6,7 +6,7 @@ from relusieve.fitting.candidates import Candidate, Linear, Settings, Trained
 from relusieve.fitting.cross_validation import CrossValidation
 from relusieve.fitting.defaults import NUISANCE_BUDGET, default_n_networks
 from relusieve.fitting.ensemble import Ensemble, fit_ensemble
-from relusieve.fitting.linear import linear_scores, log_probabilities
+from relusieve.fitting.linear import fit_ridge, linear_scores, log_probabilities
 from relusieve.fitting.problems import EVERY_ROW, Classification, Problem, Regression, risk
 from relusieve.fitting.scheduler import Fitting, Result, run, together
 from relusieve.fitting.search import staged_search
@@ -30,6 +30,7 @@ __all__ = [
     "Trained",
     "default_n_networks",
     "fit_ensemble",
+    "fit_ridge",
     "linear_scores",
     "log_probabilities",
     "one_blas_thread",

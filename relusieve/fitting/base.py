@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from relusieve import checks
 from relusieve.fitting import scheduler
 from relusieve.fitting.blas import one_blas_thread
-from relusieve.fitting.parameters import changed, nested
+from relusieve.fitting.parameters import changed
 from relusieve.training import count_workers
 
 Dataset = Sequence[Any] | Mapping[str, Any]
@@ -67,34 +67,20 @@ class SieveMethod(BaseEstimator):
             raise ValueError(f"there are {len(samples)} datasets, but {len(states)} random_states")
         return self._fit_each(self._clones(states), samples, checks.flag("diagnose", diagnose))
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The parameters, by name.
-
-        Parameters
-        ----------
-        deep : bool
-            Whether to add those within them, such as `optimizer__learning_rate`.
-
-        Returns
-        -------
-        dict
-        """
-        own: dict[str, Any] = super().get_params(deep=False)
-        return own | dict(nested(own)) if deep else own
-
     def set_params(self, **params: Any) -> Self:
         """Set parameters. A sieve or an optimiser is replaced by a changed copy.
 
         Parameters
         ----------
         **params
-            By the names of `get_params`, such as `sieve__widths` or `sieve__bound__m`.
+            By name, or by a path such as `optimizer__learning_rate` or `sieve__bound__m`.
 
         Returns
         -------
         self
         """
-        for name, value in changed(self.get_params(deep=False), params, type(self).__name__).items():
+        own = self.get_params(deep=False)
+        for name, value in changed(own, params, type(self).__name__).items():
             setattr(self, name, value)
         return self
 

@@ -17,7 +17,8 @@ _REWEIGHTINGS = 25
 
 
 def linear_scores(coefficients: Matrix, z: Matrix) -> Matrix:
-    result: Matrix = coefficients[0] + z[:, : len(coefficients) - 1] @ coefficients[1:]
+    intercepts, slopes = coefficients[..., :1, :], coefficients[..., 1:, :]
+    result: Matrix = intercepts + z[..., : slopes.shape[-2]] @ slopes
     return result
 
 
@@ -28,7 +29,7 @@ def fit_location(
 
     scikit-learn's quantile fit is a linear programme, which takes 200 times as long at 10,000 rows.
     """
-    coefficients, p = _ridge(z, y, weights, penalty), loss.power
+    coefficients, p = fit_ridge(z, y, weights, penalty), loss.power
     for _ in range(0 if p == 2 else _REWEIGHTINGS):
         residuals = y - linear_scores(coefficients, z)[:, 0]
         sizes = np.abs(residuals)
@@ -36,26 +37,34 @@ def fit_location(
         reweighted = (sizes / sizes.max()) ** (p - 2) * loss.asymmetry(residuals)
         reweighted *= weights / np.average(reweighted, weights=weights)
         # Beyond p = 2 a full step overshoots, and this share of it is Newton's.
-        coefficients += (_ridge(z, y, reweighted, penalty) - coefficients) / max(p - 1, 1)
+        coefficients += (fit_ridge(z, y, reweighted, penalty) - coefficients) / max(p - 1, 1)
     return coefficients
 
 
-def _ridge(z: Matrix, y: Matrix, weights: Matrix, penalty: float) -> Matrix:
+def fit_ridge(z: Matrix, y: Matrix, weights: Matrix, penalty: float) -> Matrix:
     """A penalty of 0 is least squares under a wide prior, N(0, 4 var(y)) on each slope. That leaves
-    all else alone, but stops rounding in an identity between columns from passing for signal."""
-    centre, level, root = weights @ z / weights.sum(), weights @ y / weights.sum(), np.sqrt(weights)
-    a, b = (z - centre) * root[:, None], (y - level) * root
-    wide = a.shape[1] > len(a)
-    gram = a @ a.T if wide else a.T @ a
+    all else alone, but stops rounding in an identity between columns from passing for signal.
 
-    def solve(ridge: float) -> Matrix:
-        system = gram + (ridge + 1e-9 + 1e-13 * gram.trace()) * np.eye(len(gram))
-        return a.T @ np.linalg.solve(system, b) if wide else np.linalg.solve(system, a.T @ b)
+    z and y may have a leading axis of samples.
+    """
+    total, root = weights.sum(), np.sqrt(weights)[:, None]
+    centre, level = (weights @ z / total)[..., None, :], (y @ weights / total)[..., None, None]
+    a, b = (z - centre) * root, (y[..., None] - level) * root
+    a_t, wide = a.swapaxes(-1, -2), z.shape[-1] > z.shape[-2]
+    gram, right = (a @ a_t, b) if wide else (a_t @ a, a_t @ b)
+    rounding, identity = 1e-13 * gram.trace(0, -2, -1)[..., None, None], np.eye(gram.shape[-1])
 
-    if not penalty:  # var(noise) / var(prior)
-        penalty = float(np.square(b - a @ solve(0)).sum() / (4 * b @ b or 1))
-    slopes = solve(penalty)
-    return np.concatenate([[level - centre @ slopes], slopes])[:, None]
+    def solve(ridge: Matrix | float) -> Matrix:
+        solution = np.linalg.solve(gram + (ridge + 1e-9 + rounding) * identity, right)
+        return a_t @ solution if wide else solution
+
+    if penalty:
+        slopes = solve(penalty)
+    else:  # var(noise) / var(prior)
+        noise = np.square(b - a @ solve(0)).sum(axis=-2, keepdims=True)
+        prior = 4 * b.swapaxes(-1, -2) @ b
+        slopes = solve(noise / (prior + (prior == 0)))
+    return np.concatenate([level - centre @ slopes, slopes], axis=-2)
 
 
 def log_probabilities(scores: Matrix) -> Matrix:

@@ -1,17 +1,8 @@
 """scikit-learn's nested names, as `optimizer__learning_rate`, for settings that are frozen."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
-
-
-def nested(values: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    """The fields of those values that have any, and of their fields in turn."""
-    for name, value in values.items():
-        own = {f"{name}__{key}": each for key, each in _fields(value).items()}
-        yield from own.items()
-        yield from nested(own)
 
 
 def changed(values: dict[str, Any], changes: dict[str, Any], owner: str) -> dict[str, Any]:
@@ -30,12 +21,15 @@ def changed(values: dict[str, Any], changes: dict[str, Any], owner: str) -> dict
             new[name] = value
     for name, own in inner.items():
         setting = new.get(name, values[name])
-        if not _fields(setting):
+        if hasattr(setting, "set_params"):  # an estimator that a subclass holds
+            new[name] = setting.set_params(**own)
+        elif _fields(setting):
+            new[name] = replace(setting, **changed(_fields(setting), own, type(setting).__name__))
+        else:
             raise ValueError(
                 f"{name}__{next(iter(own))} cannot be set, because {name} is {setting!r}, which "
                 f"has no parameters. Give {owner} an object for {name} to start from."
             )
-        new[name] = replace(setting, **changed(_fields(setting), own, type(setting).__name__))
     return new
 
 

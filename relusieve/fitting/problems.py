@@ -159,4 +159,7 @@ Problem = Regression | Classification
 
 
 def risk(problem: Problem, scores: Matrix, rows: Rows = EVERY_ROW) -> float:
-    return float(np.average(problem.row_losses(scores, rows), weights=problem.weights_of(rows)))
+    losses = problem.row_losses(scores, rows)
+    if problem.weights is None:
+        return float(losses.sum()) / len(losses)
+    return float(np.average(losses, weights=problem.weights[rows]))

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,39 @@ class Draw:
     sample: Sample
     test_x: Any = None  # new points, and the truth there
     test_f0: Any = None
+
+
+class Stack(NamedTuple):
+    """Draws as float64 arrays with a leading axis of replications."""
+
+    x: Any
+    y: Any
+    f0: Any
+    test_x: Any
+    test_f0: Any
+
+
+def stacked(draws: list[Draw]) -> Stack | None:
+    """None unless they are all alike, and hold only finite numbers in two or more rows."""
+    fields = [(d.sample.x, d.sample.y, d.sample.f0, d.test_x, d.test_f0) for d in draws]
+    if any(drawn.sample.groups is not None for drawn in draws):
+        return None
+    arrays: list[Any] = []
+    for values in zip(*fields, strict=True):
+        if all(each is None for each in values):
+            arrays.append(None)
+            continue
+        if {type(each) for each in values} != {np.ndarray}:
+            return None
+        layouts = {(each.shape, each.dtype.kind) for each in values}
+        if len(layouts) > 1 or values[0].dtype.kind not in "biuf" or values[0].size == 0:
+            return None
+        arrays.append(np.array(values, float))
+        if not np.isfinite(arrays[-1]).all():
+            return None
+    stack = Stack(*arrays)
+    is_alike = stack.test_x is None or stack.test_x.shape[2] == stack.x.shape[2]
+    return stack if is_alike and stack.y.shape[1] > 1 else None
 
 
 def draw(design: AnyDesign, seed: int, n: int, replication: int) -> Draw:

@@ -18,16 +18,16 @@ from threadpoolctl import threadpool_info
 
 import relusieve
 from relusieve import checks
-from relusieve.estimators import SieveEstimator
+from relusieve.estimators import SieveEstimator, can_stack, fit_stacked
 from relusieve.fitting import Batch, Fitting, one_blas_thread, together
 from relusieve.fitting import run as run_fit
 from relusieve.montecarlo import failures
 from relusieve.montecarlo.design import AnyDesign, MisuseError, Sample
-from relusieve.montecarlo.draws import Draw, draw
+from relusieve.montecarlo.draws import Draw, draw, stacked
 from relusieve.montecarlo.methods import check_method, fits_many, predicts_in_batch, seeded, sieve_methods
 from relusieve.montecarlo.recording import recorded
 from relusieve.montecarlo.routing import fit
-from relusieve.montecarlo.scoring import DIAGNOSES, MACHINE, WARNINGS, Row, Statistics, score
+from relusieve.montecarlo.scoring import DIAGNOSES, MACHINE, WARNINGS, Row, Statistics, score, score_stack
 from relusieve.sieve import Sieve
 from relusieve.training import check_interruption, device_name
 
@@ -95,8 +95,11 @@ class _Batch:
     def run_together(self, replications: Sequence[int], n_jobs: int | None) -> None:
         attempts = {index: self._draw(index) for index in replications}
         draws = {index: drawn for index, drawn in attempts.items() if drawn is not None}
+        if not draws:
+            return
         try:
-            self._run_at_once(draws, n_jobs)
+            if not self._run_stacked(draws, n_jobs):
+                self._run_at_once(draws, n_jobs)
         except MisuseError:
             raise
         except Exception as error:  # a kernel call cannot say whose request was at fault
@@ -114,6 +117,28 @@ class _Batch:
                     f"a batch of replications from {min(draws)} at n = {self._n} fails, though "
                     f"each succeeds alone. That is a bug in relusieve's batching: {reason}"
                 ) from error
+        self._keep_warnings(min(draws), self._log)  # the kernel calls' own
+
+    def _run_stacked(self, draws: dict[int, Draw], n_jobs: int | None) -> bool:
+        """Whether they could be fitted as one array, with no warning that needs an owner."""
+        method = self._job.method
+        if self._job.statistics or not can_stack(method):
+            return False
+        if (stack := stacked(list(draws.values()))) is None:
+            return False
+        seeds = [drawn.random_state for drawn in draws.values()]
+        with recorded() as issued:
+            fitting = fit_stacked(method, stack.x, stack.y, seeds, stack.test_x)
+            fits = run_fit(fitting, method.device, n_jobs)
+            rows = score_stack(fits.values, stack.y, stack.f0, stack.test_f0)
+        if issued:
+            return False
+        size = _sieve_size(fits.sieve, self._n, stack.x.shape[2])
+        for index, row, warned in zip(draws, rows, fits.warnings, strict=True):
+            self.rows[index] = [row | size]
+            if warned:
+                self.remarks[index][DIAGNOSES] = warned
+        return True
 
     def _run_at_once(self, draws: dict[int, Draw], n_jobs: int | None) -> None:
         method, batch = self._job.method, Batch(diagnose=False)
@@ -240,11 +265,13 @@ def _texts(earlier: list[str], issued: list[WarningMessage]) -> list[str]:
 def _size(fitted: Any, n: int) -> Row:
     if not isinstance(fitted, SieveEstimator):
         return {}
-    size = _complexity(fitted.sieve_, n, fitted.networks_.n_inputs)
+    return _sieve_size(fitted.sieve_, n, fitted.networks_.n_inputs)
+
+
+@lru_cache(maxsize=64)
+def _sieve_size(sieve: Sieve, n: int, d: int) -> Row:
+    size = sieve.complexity(n, d)
     return {"n_parameters": float(size.W), "log_c_star": size.log_c_star}
-
-
-_complexity = lru_cache(maxsize=64)(Sieve.complexity)
 
 
 def _machine() -> int:

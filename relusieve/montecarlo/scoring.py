@@ -22,6 +22,7 @@ CONTEXT = ("noise_variance", "n_parameters", "log_c_star", "release", "backend")
 # In a replication's first stored row, but not in the results.
 WARNINGS, DIAGNOSES, MACHINE = "_warnings", "_diagnoses", "_machine"
 HIDDEN = (WARNINGS, DIAGNOSES, MACHINE)
+_DIVERGED = {"status": "diverged", "reason": "its predictions are not finite"}
 
 
 def fitted_values(fitted: Any, x: Any) -> NDArray[np.float64]:
@@ -43,8 +44,10 @@ def score(
     if predicts and sample.y.dtype.kind in "biuf":
         values, overwrites = _predictions(drawn, fitted) if known is None else (known, False)
         if not np.isfinite(values).all():
-            return [{"status": "diverged", "reason": "its predictions are not finite"}]
-        row |= _errors(drawn, values)
+            return [dict(_DIVERGED)]
+        n = len(sample.y)
+        errors = _errors(values[:n], sample.y, sample.f0, values[n:], drawn.test_f0)
+        row |= {name: float(value) for name, value in errors.items()}
         if overwrites:  # and so it would in a statistic that calls fitted.predict(sample.x)
             sample = _CopiedOnAccess(sample.x, sample.y, sample.f0, sample.groups, test=sample.test)
     features = [Row()] if predicts else _summary_rows(fitted)
@@ -82,21 +85,33 @@ def _predictions(drawn: Draw, fitted: Any) -> tuple[NDArray[np.float64], bool]:
     return values, not (hasattr(x, "equals") and x.equals(copies[0]))
 
 
-def _errors(drawn: Draw, values: NDArray[np.float64]) -> Row:
-    sample, n = drawn.sample, len(drawn.sample.y)
-    row = {"q_n": _mean_square(values[:n] - sample.y)}
-    if sample.f0 is not None:
-        errors = values[:n] - sample.f0
+def score_stack(values: list[Any], y: Any, f0: Any, test_f0: Any) -> list[Row]:
+    """A row for each of many replications, from arrays that have a leading axis of them."""
+    finite = np.all([np.isfinite(each).all(axis=1) for each in values], axis=0)
+    with np.errstate(invalid="ignore"):
+        errors = _errors(values[0], y, f0, values[-1], test_f0)
+    figures = zip(*(each.tolist() for each in errors.values()), strict=True)
+    return [
+        dict(zip(errors, own, strict=True), status="ok") if is_finite else dict(_DIVERGED)
+        for own, is_finite in zip(figures, finite, strict=True)
+    ]
+
+
+def _errors(values: Any, y: Any, f0: Any, test_values: Any, test_f0: Any) -> dict[str, Any]:
+    """Over the last axis."""
+    row = {"q_n": _mean_square(values - y)}
+    if f0 is not None:
+        errors = values - f0
         row["rho2"] = _mean_square(errors)
-        row["centered_sum"] = float(errors.sum()) / n**0.5
-        row["noise_variance"] = _mean_square(np.subtract(sample.y, sample.f0, dtype=float))
-    if drawn.test_x is not None:
-        row["test_rho2"] = _mean_square(values[n:] - drawn.test_f0)
+        row["centered_sum"] = errors.sum(axis=-1) / y.shape[-1] ** 0.5
+        row["noise_variance"] = _mean_square(np.subtract(y, f0, dtype=float))
+    if test_f0 is not None:
+        row["test_rho2"] = _mean_square(test_values - test_f0)
     return row
 
 
-def _mean_square(values: NDArray[np.float64]) -> float:
-    return float((values * values).sum()) / len(values)
+def _mean_square(values: NDArray[np.float64]) -> Any:
+    return (values * values).sum(axis=-1) / values.shape[-1]
 
 
 def _values(source: str, named: Any) -> Row:

@@ -20,7 +20,10 @@ from relusieve.training.request import training_job
 
 @dataclass(frozen=True)
 class Request:
-    """A network for each seed, on one sample. Rates and radii are single values."""
+    """A network for each seed, on one sample. Rates and radii are single values.
+
+    With x of (R, n, d) and y of (R, n), each seed has its own sample, and no other request joins.
+    """
 
     sieve: Sieve
     optimizer: Nadam
@@ -73,7 +76,7 @@ def _shape(request: Request) -> tuple[object, ...]:
         shared_fields(request.sieve, "bound", "clip"),
         shared_fields(request.sieve.bound, "m", "layers", "beta"),
         request.init if isinstance(request.init, str) else id(request.init),
-        request.x.shape[1],
+        id(request) if request.x.ndim == 3 else request.x.shape[1],
         request.sample_weight is None,
     )
 
@@ -96,9 +99,11 @@ def _common_sieve(group: list[Request]) -> Sieve:
 def _common_data(group: list[Request]) -> dict[str, Any]:
     """The samples stacked, if each has one network; otherwise end to end, with rows into them."""
     names = ["x", "y"] if group[0].sample_weight is None else ["x", "y", "sample_weight"]
+    if len(group) == 1:
+        return {name: getattr(group[0], name) for name in [*names, "rows"]}
     n = len(group[0].y)
     if all(len(each.seeds) == 1 and each.rows is None and len(each.y) == n for each in group):
-        return {name: np.stack([getattr(request, name) for request in group]) for name in names}
+        return {name: np.array([getattr(request, name) for request in group]) for name in names}
     samples, starts, rows, total = [], {}, [], 0
     for request in group:
         key = tuple(id(getattr(request, name)) for name in names)

@@ -23,7 +23,7 @@ class Prediction(NamedTuple):
     """
 
     networks: Networks
-    x: NDArray[Any]  # (n, d)
+    x: NDArray[Any]  # (n, d); or (R, n, d) without rows, and then no other prediction joins
     rows: NDArray[np.intp] | None = None
     gradient: bool = False
 
@@ -48,6 +48,9 @@ def _groups(predictions: Sequence[Prediction]) -> Iterator[list[int]]:
     shapes = {key: shared_fields(sieve, "bound") for key, sieve in sieves.items()}
     groups: dict[tuple[int, Hashable], list[int]] = defaultdict(list)
     for index, (networks, x, rows, gradient) in enumerate(predictions):
+        if x.ndim == 3:
+            yield [index]
+            continue
         count, m, d = len(networks), len(x if rows is None else rows), x.shape[1]
         groups[count * m * d, (shapes[id(networks.sieve)], count, m, d, gradient)].append(index)
     for (cells, _), indices in groups.items():

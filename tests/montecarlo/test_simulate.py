@@ -21,6 +21,7 @@ from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 
 import relusieve as rs
+from relusieve.fitting import scheduler
 from relusieve.montecarlo.batches import Cell, Unfinished, share_done
 from relusieve.training import devices
 from tests.support.studies import DESIGN, METHODS, NETWORK, assert_same, simulate
@@ -90,16 +91,16 @@ def test_a_gpu_gets_replications_together(shim):
 
 @pytest.fixture
 def spoil_batches(monkeypatch):
-    """Has `fit_many` of more than one sample call a function first."""
-    fit_many = rs.SieveRegressor.fit_many
+    """Has the training of more than one sample call a function first."""
+    train = scheduler.train_together
 
     def spoil(trouble):
-        def spoilt(self, samples, *arguments, **named):
-            if len(samples) > 1:
+        def spoilt(requests, *arguments):
+            if sum(len(request.seeds) for request in requests) > NETWORK.n_networks:
                 trouble()
-            return fit_many(self, samples, *arguments, **named)
+            return train(requests, *arguments)
 
-        monkeypatch.setattr(rs.SieveRegressor, "fit_many", spoilt)
+        monkeypatch.setattr(scheduler, "train_together", spoilt)
         return simulate(methods={"network": NETWORK}, n=40, batch_size=6)
 
     return spoil
