@@ -54,7 +54,7 @@ def failures_of_stack(x: Matrix, y: Matrix, fitted: Matrix, diverged: Any) -> li
     rivals = (fitted, line, y.mean(axis=1, keepdims=True))
     risks = zip(*(np.square(y - each).mean(axis=1).tolist() for each in rivals), strict=True)
     return [
-        _divergence(1, 1) if lost else _shortfall(*own, (d + 1) / n, None, is_given=True)
+        _divergence(1, 1) if lost else _shortfall(own, (d + 1) / n, None, is_given=True)
         for own, lost in zip(risks, diverged.tolist(), strict=True)
     ]
 
@@ -86,13 +86,13 @@ def _failure(
     problem: Problem, settings: Settings, ensemble: Ensemble, own: float, line: float
 ) -> str | None:
     if lost := np.count_nonzero(ensemble.networks.diverged):
-        return _divergence(lost, len(ensemble.networks))
+        return _divergence(int(lost), len(ensemble.networks))
     if settings.optimizer and not ensemble.parts:
         return "no network from this optimizer improved on a linear model, so it is only that"
     constant = risk(problem, problem.constant_scores())
     spent = (problem.n_linear + 1) / len(problem.y)
     is_given = bool(settings.sieve or settings.optimizer)
-    return _shortfall(own, line, constant, spent, ensemble.validated, is_given=is_given)
+    return _shortfall((own, line, constant), spent, ensemble.validated, is_given=is_given)
 
 
 def _divergence(lost: int, networks: int) -> str:
@@ -100,10 +100,10 @@ def _divergence(lost: int, networks: int) -> str:
 
 
 def _shortfall(
-    own: float, line: float, constant: float, spent: float,
-    validated: tuple[float, float] | None, *, is_given: bool,
-) -> str | None:  # fmt: skip
-    """From three risks on the training rows. `spent` is a linear model's coefficients per row."""
+    risks: tuple[float, ...], spent: float, validated: tuple[float, float] | None, *, is_given: bool
+) -> str | None:
+    """`risks` are on the training rows. `spent` is a linear model's coefficients per row."""
+    own, line, constant = risks
     # A linear model's error on its own rows is too low, by about the factor of cross-validation.
     free_share = 1 - spent
     fair = min(line / free_share**2, constant) if free_share > 0 else constant

@@ -40,11 +40,13 @@ def fit_stacked(
     """x is (R, n, d), y is (R, n) and `new_x` is (R, m, d). All are finite, and n is at least 2."""
     n = x.shape[1]
     (given, sieve), optimizer = method._sieves(n), method._optimizer(n)
-    assert given and sieve and optimizer
+    assert sieve is not None
+    assert given is not None
+    assert optimizer is not None
     with np.errstate(over="ignore"):  # `train` names what is beyond float32
         inputs = x.astype(np.float32)
     (networks,) = yield [Request(sieve, optimizer, "squared", method.init, inputs, y, None, seeds)]
-    points = [inputs] if new_x is None else [inputs, new_x]
+    points: list[Any] = [inputs] if new_x is None else [inputs, new_x]
     values = [each.astype(float) for each in (yield [Prediction(networks, p) for p in points])]
     failures = failures_of_stack(x, y, values[0], networks.diverged)
     if given.clip is not None:

@@ -90,7 +90,7 @@ class SieveMethod(BaseEstimator):
         models = [object.__new__(type(self)) for _ in states]
         for model, state in zip(models, states, strict=True):
             own = state if isinstance(state, int) else copy.deepcopy(state)
-            vars(model).update(template, random_state=own)
+            model.__dict__.update(template, random_state=own)
         return models
 
     def _fit_each(self, models: list[Self], samples: list[Dataset], diagnose: bool) -> list[Self]:

@@ -129,7 +129,8 @@ class CrossValidation:
         for fold, (own, _) in enumerate(by_fold):
             outputs = np.stack([next(predicted)[0] for _ in own], axis=1, dtype=float)
             folds.append(self.targets(candidate, fold).scale * outputs)
-        return linear + np.concatenate(folds)
+        scores: Matrix = linear + np.concatenate(folds)
+        return scores
 
     def _targets_beside(self, base: Linear | None, fold: int | None) -> Targets:
         problem = self.problem

@@ -38,7 +38,9 @@ def fits_many(method: Any) -> bool:
 
 def predicts_in_batch(method: Any) -> bool:
     """Whether its `_values` are its predictions, which a user's subclass may have overridden."""
-    own = [getattr(method, name, None) for name in ("predict", "predict_proba", "predict_log_proba")]
+    own = [
+        getattr(method, name, None) for name in ("predict", "predict_proba", "predict_log_proba")
+    ]
     ours = all(each.__module__.startswith("relusieve.") for each in own if each)
     return ours and hasattr(method, "_values")
 

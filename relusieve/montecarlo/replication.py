@@ -24,10 +24,24 @@ from relusieve.fitting import run as run_fit
 from relusieve.montecarlo import failures
 from relusieve.montecarlo.design import AnyDesign, MisuseError, Sample
 from relusieve.montecarlo.draws import Draw, draw, stacked
-from relusieve.montecarlo.methods import check_method, fits_many, predicts_in_batch, seeded, sieve_methods
+from relusieve.montecarlo.methods import (
+    check_method,
+    fits_many,
+    predicts_in_batch,
+    seeded,
+    sieve_methods,
+)
 from relusieve.montecarlo.recording import recorded
 from relusieve.montecarlo.routing import fit
-from relusieve.montecarlo.scoring import DIAGNOSES, MACHINE, WARNINGS, Row, Statistics, score, score_stack
+from relusieve.montecarlo.scoring import (
+    DIAGNOSES,
+    MACHINE,
+    WARNINGS,
+    Row,
+    Statistics,
+    score,
+    score_stack,
+)
 from relusieve.sieve import Sieve
 from relusieve.training import check_interruption, device_name
 

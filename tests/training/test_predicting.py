@@ -10,7 +10,12 @@ from tests.support import cases
 def test_each_prediction_is_what_it_would_be_alone(cells, monkeypatch):
     monkeypatch.setattr(predicting, "_CELLS_AT_ONCE", cells)
     rng, asked = np.random.default_rng(0), []
-    sieves = [rs.Sieve((5,)), rs.Sieve((5,), "elu"), rs.Sieve((5,), clip=(0, 0.1)), rs.Sieve((3, 3))]
+    sieves = [
+        rs.Sieve((5,)),
+        rs.Sieve((5,), "elu"),
+        rs.Sieve((5,), clip=(0, 0.1)),
+        rs.Sieve((3, 3)),
+    ]
     for k in range(100):
         x, y = cases.sample(20, 2, k)
         count = rng.integers(1, 3)
