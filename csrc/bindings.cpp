@@ -70,14 +70,14 @@ PYBIND11_MODULE(_kernels, module) {
       .value("elu", Activation::elu)
       .value("sigmoid", Activation::sigmoid)
       .value("tanh", Activation::tanh);
-  py::enum_<Loss>(module, "Loss")
-      .value("squared", Loss::squared)
-      .value("absolute", Loss::absolute)
-      .value("logistic", Loss::logistic)
-      .value("power", Loss::power)
-      .value("quantile", Loss::quantile);
+#define RELUSIEVE_NAME(name) #name,
+  module.attr("OPERATIONS") = std::vector<std::string>{RELUSIEVE_OPERATIONS(RELUSIEVE_NAME)};
+  module.attr("TAPE_REGISTERS") = TAPE_REGISTERS;
 
-  py::class_<Shape>(module, "Shape").def(py::init<int, std::vector<int>, int>());
+  py::class_<Shape>(module, "Shape")
+      .def(py::init<int, std::vector<int>, int, int, int, int, int, bool>(), arg("inputs"),
+           arg("widths"), arg("batch_size"), arg("outputs") = 1, arg("columns") = 0,
+           arg("coefficients") = 0, arg("spills") = 0, arg("penalised") = false);
   py::class_<Blueprint>(module, "Blueprint")
       .def_property_readonly("floats", &Blueprint::floats)
       .def_property_readonly("slice", [](const Blueprint& self) { return self.layout.slice; })

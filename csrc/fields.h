@@ -40,13 +40,22 @@ class Fields {
     job.y = array<const float>("y", job.model.n);
     job.sample_weight = optional<const float>("sample_weight", job.model.n);
     job.sample = sample("training", job, 1), job.validation = sample("validation", job, 0);
-    job.loss = value<Loss>("loss"), job.loss_parameter = value<float>("loss_parameter");
+    read_loss(job);
     job.bound = {value<float>("bound_p"), value<bool>("bound_covers_bias"),
                  array<const float>("radius", blueprint.layers.size())};
     job.epsilon = value<float>("epsilon");
     job.warmup = value<float>("warmup"), job.decay = value<float>("decay");
     job.learning_rate = array<const float>("learning_rate", 1);
     job.weight_decay = array<const float>("weight_decay", 1);
+    job.l1 = array<const float>("l1", 1);
+    for (long long network = 0; on_host && network < networks; ++network)
+      require(blueprint.layout.planes == 4 || !(job.l1.data[network * job.l1.stride] > 0), "l1");
+    job.nesterov = value<bool>("nesterov");
+    if (value<bool>("patience")) {
+      job.patience = count("patience", MOST_ROWS);
+      job.best_epoch = array<int>("best_epoch", 1);
+      job.validation.loss = array<float>("validation_loss", job.epochs);
+    }
     job.key = array<const unsigned long long>("key", 1);
     job.progress = array<double>("progress", 1);
     return job;
@@ -55,8 +64,8 @@ class Fields {
   Evaluation evaluation() const {
     require(blueprint.layout.planes == 1, "plan");
     Evaluation job{model(), value<bool>("gradient"), value<float>("low"), value<float>("high"), {}};
-    job.out =
-        array<float>("out", 1ll * job.model.n * (job.gradient ? blueprint.layers[0].inputs : 1));
+    const long long outputs = 1ll * job.model.n * blueprint.layers.back().units;
+    job.out = array<float>("out", outputs * (job.gradient ? blueprint.layers[0].inputs : 1));
     return job;
   }
 
@@ -112,6 +121,45 @@ class Fields {
             n,
             array<const float>("x", 1ll * n * blueprint.layers[0].inputs),
             array<float>("parameters", blueprint.parameters, blueprint.layout.planes > 1)};
+  }
+
+  void read_loss(Training& job) const {
+    const Layout& layout = blueprint.layout;
+    job.tape_length = count("tape_length", MOST_ROWS);
+    const auto words =
+        array<const int>("tape", job.tape_length * (sizeof(Instruction) / sizeof(int)));
+    job.tape = reinterpret_cast<const Instruction*>(words.data);
+    for (int i = 0; on_host && i < job.tape_length; ++i) {
+      if (!fits(job.tape[i])) require(false, "tape");
+    }
+    if (layout.column_count)
+      job.data = array<const float>("data", 1ll * job.model.n * layout.column_count);
+    if (layout.coefficient_count)
+      job.coefficients = array<float>("coefficients", layout.coefficient_count);
+  }
+
+  bool fits(const Instruction& instruction) const {
+    const auto below = [](int index, int size) { return 0 <= index && index < size; };
+    for (const int place : {instruction.result, instruction.a, instruction.b, instruction.c}) {
+      if (!below(place, TAPE_REGISTERS)) return false;
+    }
+    const Layout& layout = blueprint.layout;
+    const int outputs = blueprint.layers.back().units;
+    switch (instruction.operation) {
+      case Operation::output:
+        return below(instruction.index, outputs);
+      case Operation::column:
+        return below(instruction.index, layout.column_count);
+      case Operation::coefficient:
+        return below(instruction.index, layout.coefficient_count);
+      case Operation::slope:
+        return below(instruction.index, outputs + layout.coefficient_count);
+      case Operation::spill:
+      case Operation::restore:
+        return below(instruction.index, layout.spill_count);
+      default:
+        return below(int(instruction.operation), OPERATIONS);
+    }
   }
 
   Sample sample(const std::string& name, const Training& job, int fewest) const {

@@ -38,6 +38,8 @@ Blueprint lay_out(const Shape& shape, const Geometry& geometry) {
   if (shape.inputs < 1 || shape.batch_size < 0 || widths.empty() ||
       *std::min_element(widths.begin(), widths.end()) < 1)
     throw std::invalid_argument("a network needs inputs, and a hidden layer with units");
+  if (shape.outputs < 1 || std::min({shape.columns, shape.coefficients, shape.spills}) < 0)
+    throw std::invalid_argument("a network needs outputs, and no count can be negative");
 
   const int align = geometry.alignment, depth = int(widths.size());
   const bool training = shape.batch_size > 0;
@@ -65,7 +67,7 @@ Blueprint lay_out(const Shape& shape, const Geometry& geometry) {
   below.delta = training ? 0 : take_rows(below.pitch);
   for (int l = 0; l <= depth; ++l) {
     Layer layer{};
-    layer.inputs = below.units, layer.units = l < depth ? widths[l] : 1;
+    layer.inputs = below.units, layer.units = l < depth ? widths[l] : shape.outputs;
     layer.input = below.output, layer.input_delta = below.delta, layer.input_pitch = below.pitch;
     layer.parameters = blueprint.parameters;
     blueprint.parameters = checked(layer.parameters + (layer.inputs + Size(1)) * layer.units);
@@ -74,25 +76,36 @@ Blueprint lay_out(const Shape& shape, const Geometry& geometry) {
       // Training never reads down the first layer's columns, and its rows may be many.
       layer.stride = l ? odd_stride(layer.units, align) : checked(round_up(layer.units, align));
       layer.weights = plane.take((rows + 1) * layer.stride) + layer.stride;
+      layer.unit_stride = 1;
       layer.pitch = odd_stride(Size(align) + layer.units, align);
       layer.output = take_rows(layer.pitch), layer.delta = take_rows(layer.pitch);
     } else {
-      layer.stride = layer.pitch = 1;
-      layer.weights = plane.take(align + rows) + align;
-      layer.output = scratch.take(slice), layer.delta = scratch.take(slice);
+      layer.stride = 1, layer.unit_stride = checked(align + rows);
+      layer.weights = plane.take(Size(layer.units) * layer.unit_stride) + align;
+      layer.pitch = checked(round_up(slice, align));
+      layer.output = scratch.take(Size(layer.units) * layer.pitch);
+      layer.delta = scratch.take((Size(layer.units) + shape.coefficients) * layer.pitch);
     }
     layer.credit = scratch.take(layer.units);
-    layer.slack = scratch.take(layer.units);
+    layer.slack =
+        scratch.take(Size(layer.units) * (l < depth ? 1 : align));  // an output's is a pack
     layer.identity = scratch.take(layer.units);
     blueprint.layers.push_back(below = layer);
   }
+
+  layout.column_count = shape.columns, layout.spill_count = shape.spills;
+  layout.columns = scratch.take(Size(shape.columns) * below.pitch);
+  layout.spills = scratch.take(Size(shape.spills) * below.pitch);
+  layout.coefficient_count = shape.coefficients;
+  layout.coefficient_sums = scratch.take(shape.coefficients);
+  layout.coefficients = plane.take(shape.coefficients);
 
   const Size widest = std::max(shape.inputs, *std::max_element(widths.begin(), widths.end()));
   layout.spare = scratch.take(geometry.spare_rows ? geometry.spare_rows * round_up(widest, align)
                                                   : align + Size(widths.back()));
   layout.depth = depth, layout.slice = slice;
   layout.scratch = scratch.size, layout.plane = plane.size;
-  layout.planes = !training ? 1 : shape.batch_size > slice ? 4 : 3;
+  layout.planes = !training ? 1 : shape.batch_size > slice || shape.penalised ? 4 : 3;
   checked(layout.scratch + Size(layout.planes) * layout.plane);
   return blueprint;
 }

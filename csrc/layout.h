@@ -11,6 +11,9 @@ struct Shape {
   int inputs;
   std::vector<int> widths;
   int batch_size;  // 0 to evaluate, which needs no moments
+  int outputs;
+  int columns, coefficients, spills;  // of the loss's tape
+  bool penalised;                     // whether any network has an l1 penalty
 };
 
 // What a device asks of a layout.

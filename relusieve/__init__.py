@@ -33,11 +33,12 @@ if TYPE_CHECKING:
         simulate,
     )
     from relusieve.sieve import Box, Complexity, OutputLp, Sieve, UnitL1, schedules
-    from relusieve.training import DivergenceWarning, Nadam, Networks, train
+    from relusieve.training import Adam, DivergenceWarning, Nadam, Networks, train
 
     __version__: str
 
 __all__ = [
+    "Adam",
     "AverageEffects",
     "Box",
     "Complexity",

@@ -5,15 +5,24 @@ from numpy.typing import NDArray
 
 MOST_ROWS: int
 ALIGNMENT: int
+OPERATIONS: list[str]
+TAPE_REGISTERS: int
 
 class Activation:
     __members__: ClassVar[dict[str, Activation]]
 
-class Loss:
-    __members__: ClassVar[dict[str, Loss]]
-
 class Shape:
-    def __init__(self, inputs: int, widths: tuple[int, ...], batch_size: int, /) -> None: ...
+    def __init__(
+        self,
+        inputs: int,
+        widths: tuple[int, ...],
+        batch_size: int,
+        outputs: int = 1,
+        columns: int = 0,
+        coefficients: int = 0,
+        spills: int = 0,
+        penalised: bool = False,
+    ) -> None: ...
 
 class Blueprint:
     floats: int

@@ -10,11 +10,8 @@ namespace {
 
 // Sleeping weights decay too. Biases do not.
 INLINE void decay_weights(const Network& net, float keep) {
-  for (int l = 0; l <= net.depth(); ++l) {
-    const Layer layer = net.layer(l);
-    float* weights = net.weights + layer.weights;
-    each_pack(layer.inputs * layer.stride, [&](int i) { pack(weights + i) *= keep; });
-  }
+  float* weights = net.weights;
+  each_weight_pack(net, [&](int at) { pack(weights + at) *= keep; });
   sync();
 }
 
@@ -54,18 +51,21 @@ INLINE void enforce(const Network& net, const Bound& bound, const float* radii, 
         });
       });
     } else if (OutputCrew::on_duty()) {
-      const int lead = bound.covers_bias * LANES, first = layer.weights - lead;
-      const Unit<OutputCrew> unit{net.weights + first,
-                                  net.second_moments() + first,
-                                  spare,
-                                  (lead + layer.inputs + LANES - 1) / LANES,
-                                  LANES,
-                                  epsilon};
-      spend_slack<OutputCrew>(slack, growth, radius, [&] {
-        return box              ? project_on_box(unit, radius)
-               : bound.p == 1.f ? project_on_l1_ball(unit, radius)
-                                : project_on_lp_ball(unit, radius, bound.p);
-      });
+      const int lead = bound.covers_bias * LANES;
+      for (int k = 0; k < layer.units; ++k) {
+        const int first = layer.weights + k * layer.unit_stride - lead;
+        const Unit<OutputCrew> unit{net.weights + first,
+                                    net.second_moments() + first,
+                                    spare,
+                                    (lead + layer.inputs + LANES - 1) / LANES,
+                                    LANES,
+                                    epsilon};
+        spend_slack<OutputCrew>(slack + k * LANES, growth, radius, [&] {
+          return box              ? project_on_box(unit, radius)
+                 : bound.p == 1.f ? project_on_l1_ball(unit, radius)
+                                  : project_on_lp_ball(unit, radius, bound.p);
+        });
+      }
     }
   }
   sync();

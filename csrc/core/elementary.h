@@ -8,6 +8,7 @@ namespace {
 
 constexpr float LARGEST_FLOAT = 3.40282347e38f;
 INLINE float not_a_number() { return first_lane(from_bits(Bits{} + 0x7fc00000u)); }
+INLINE bool is_finite(double a) { return -LARGEST_FLOAT <= a && a <= LARGEST_FLOAT; }
 
 // Both return `a` where it is NaN.
 INLINE Pack at_least(Pack a, Pack b) { return b > a ? b : a; }

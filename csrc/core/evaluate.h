@@ -6,17 +6,20 @@
 namespace relusieve {
 namespace {
 
-INLINE void write_gradients(const Evaluation& job, const Network& net, int rows, float* out) {
+// The gradients of output k. `out` is (rows, outputs, inputs).
+INLINE void write_gradients(const Evaluation& job, const Network& net, int rows, int k,
+                            float* out) {
   const Layer first = net.layer(0), last = net.layer(net.depth());
-  each(rows, [&](int row) {
-    const float output = net.scratch[last.output + row];
-    net.scratch[last.delta + row] = output < job.low || output > job.high ? 0.f : 1.f;
+  each(rows, last.units, [&](int row, int unit) {
+    const float output = net.scratch[last.output + k * last.pitch + row];
+    const bool flat = unit != k || output < job.low || output > job.high;
+    net.scratch[last.delta + unit * last.pitch + row] = flat ? 0.f : 1.f;
   });
   sync();
   backward_output(net, rows, [](int, Pack) {});
   for (int l = net.depth() - 1; l >= 0; --l) backward_layer(net, l, rows);
   each(rows, first.inputs, [&](int row, int i) {
-    out[1ll * row * first.inputs + i] =
+    out[(1ll * row * last.units + k) * first.inputs + i] =
         net.scratch[first.input_delta + row * first.input_pitch + i];
   });
 }
@@ -25,7 +28,7 @@ INLINE void write_gradients(const Evaluation& job, const Network& net, int rows,
 INLINE void evaluate(const Evaluation& job, long long network, const Network& net, int begin,
                      int end) {
   const int slice = job.model.layout.slice;
-  const float* outputs = net.scratch + net.layer(net.depth()).output;
+  const Layer last = net.layer(net.depth());
   float* out = entry(job.out, network);
   load(net, entry(job.model.parameters, network));
   for (int first = begin; first < end; first += slice) {
@@ -33,10 +36,12 @@ INLINE void evaluate(const Evaluation& job, long long network, const Network& ne
     gather_inputs(net, entry(job.model.x, network), rows, [&](int row) { return first + row; });
     forward(net, rows, false);
     if (job.gradient) {
-      write_gradients(job, net, rows, out + 1ll * first * net.layer(0).inputs);
+      float* gradients = out + 1ll * first * last.units * net.layer(0).inputs;
+      for (int k = 0; k < last.units; ++k) write_gradients(job, net, rows, k, gradients);
     } else {
-      each(rows, [&](int row) {
-        out[first + row] = first_lane(clamp(splat(outputs[row]), job.low, job.high));
+      each(rows, last.units, [&](int row, int k) {
+        const Pack output = splat(net.scratch[last.output + k * last.pitch + row]);
+        out[1ll * (first + row) * last.units + k] = first_lane(clamp(output, job.low, job.high));
       });
     }
     sync();

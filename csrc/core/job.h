@@ -1,10 +1,11 @@
 // What the host hands to a kernel. Plain data, laid out alike by the host compiler and by NVRTC.
 #pragma once
 
+#include "core/instruction.h"
+
 namespace relusieve {
 
 enum class Activation : int { relu, elu, sigmoid, tanh };
-enum class Loss : int { squared, absolute, logistic, power, quantile };
 
 constexpr int WINDOW = 256;       // rows of the sample that are shuffled and gathered at a time
 constexpr int CURSOR_FLOATS = 8;  // room for the trainer's place, at the head of the scratch area
@@ -12,14 +13,16 @@ constexpr int CURSOR_FLOATS = 8;  // room for the trainer's place, at the head o
 // A layer's place in a network's state, in floats. The output layer is the last one.
 //
 // The bias is the weight of input -1, which is always 1. A hidden layer's weights are a matrix
-// with a row per input; the output layer's are one vector, laid out like a row of its inputs.
+// with a row per input; each output's are one vector, laid out like a row of its inputs.
 struct Layer {
   int inputs, units;
-  int parameters;  // where its (inputs + 1, units) matrix starts in the user's flat parameters
-  int weights;     // input 0's weights, within a plane
-  int stride;      // from one input's weights to the next's
+  int parameters;   // where its (inputs + 1, units) matrix starts in the user's flat parameters
+  int weights;      // input 0's weights, within a plane
+  int stride;       // from one input's weights to the next's
+  int unit_stride;  // from one unit's to the next's: 1 in a hidden layer
 
-  // The rest are in the scratch area. Activations and deltas have a row per row of the slice.
+  // The rest are in the scratch area. Activations and deltas have a row per row of the slice,
+  // but the output layer's have a row per output, as long as the slice.
   int input, input_delta, input_pitch;
   int output, delta, pitch;
   int credit;    // per unit: how many reviews it may stay silent before it sleeps
@@ -28,7 +31,7 @@ struct Layer {
 };
 
 // A network's state is a scratch area, then equal planes: the weights and, in training, the two
-// moments, with a fourth for the gradient if a batch is more than one slice.
+// moments, with a fourth for the gradient if a batch is more than one slice or has a penalty.
 struct Layout {
   int depth;  // hidden layers
   int slice;  // the most rows that pass through the network together
@@ -36,7 +39,11 @@ struct Layout {
   int awake;                       // per hidden layer: its awake units, which come first
   int rows, targets, row_weights;  // the window
   int loss_sums;                   // doubles, one per row of the slice
-  int spare;                       // for any one stage to use as it likes
+  int column_count, columns;       // the loss's data, laid out like the outputs
+  int spill_count, spills;         // what the tape's registers have no room for, likewise
+  int coefficient_count, coefficient_sums;
+  int coefficients;  // within a plane
+  int spare;         // for any one stage to use as it likes
 };
 
 // An array with an entry per network. A stride of 0 shares one entry between all of them.
@@ -75,12 +82,17 @@ struct Training {
   Model model;
   PerNetwork<const float> y, sample_weight;  // the weights may be null
   Sample sample, validation;
-  Loss loss;
-  float loss_parameter;  // p, or tau
+  const Instruction* tape;
+  int tape_length;
+  PerNetwork<const float> data;    // (n, columns), or null
+  PerNetwork<float> coefficients;  // in and out, or null
   Bound bound;
   int batch_size, epochs, shuffle;
+  int nesterov;                // Nadam, or else Adam
+  int patience;                // 0 for no early stopping
+  PerNetwork<int> best_epoch;  // out, with patience: -1 if no epoch had a finite validation loss
   float epsilon, warmup, decay;
-  PerNetwork<const float> learning_rate, weight_decay;
+  PerNetwork<const float> learning_rate, weight_decay, l1;
   PerNetwork<const unsigned long long> key;
   PerNetwork<double> progress;  // in and out: 0 before the first call, 1 after the last
 };

@@ -1,4 +1,4 @@
-// Nadam, rearranged so that a weight with no gradient and no momentum needs no work.
+// Nadam and Adam, rearranged so that a weight with no gradient and no momentum needs no work.
 //
 // The second moment is stored times 0.999^-j, j steps into a period, so it does not decay until the
 // period ends. The gradient arrives times sqrt(0.001 * 0.999^-j), and the first moment is stored in
@@ -26,12 +26,20 @@ struct Step {
 
 // Step t = 1, 2, ...
 INLINE Step nadam_step(long long t, float earlier_product, float rate, float weight_decay,
-                       float epsilon) {
+                       float epsilon, bool nesterov) {
   constexpr float LOG_FADE = -1.63287978e-4f, FADE = 0.999836725f;  // 0.96^0.004
   const float fading = 0.45f * scalar_exponential(LOG_FADE * float(t));
-  const float mu = 0.9f - fading, next_mu = 0.9f - fading * FADE, product = earlier_product * mu;
-  const float of_gradient = (1.f - mu) / (1.f - product);
-  const float of_momentum = next_mu / (1.f - product * next_mu);
+  const float mu = 0.9f - fading, next_mu = 0.9f - fading * FADE;
+  float product = earlier_product * mu;
+  float of_gradient = (1.f - mu) / (1.f - product);
+  float of_momentum = next_mu / (1.f - product * next_mu);
+  if (!nesterov) {
+    // Adam steps along the momentum alone. A share of the gradient that rounding loses, in place of
+    // none, lets it use the same update, at no cost to either.
+    product = earlier_product * 0.9f;
+    of_momentum = 1.f / (1.f - product);
+    of_gradient = 1e-10f * of_momentum;
+  }
 
   const int j = int((t - 1) & (PERIOD - 1)) + 1;
   const float growth = scalar_exponential(-0.5f * LOG_BETA2 * float(j));

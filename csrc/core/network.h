@@ -38,9 +38,21 @@ INLINE void each_parameter(const Network& net, Visit visit) {
     const int* input = net.integers(net.layer(l ? l - 1 : 0).identity);
     each(layer.inputs + 1, layer.units, [&](int row, int slot) {
       const int flat_row = l && row ? input[row - 1] + 1 : row;
-      visit(layer.weights + (row - 1) * layer.stride + slot,
+      visit(layer.weights + (row - 1) * layer.stride + slot * layer.unit_stride,
             layer.parameters + flat_row * layer.units + unit[slot]);
     });
+  }
+}
+
+// Calls visit(place in a plane) for packs that cover every weight, and no bias.
+template <class Visit>
+INLINE void each_weight_pack(const Network& net, Visit visit) {
+  for (int l = 0; l <= net.depth(); ++l) {
+    const Layer layer = net.layer(l);
+    for (int k = 0; k < (l < net.depth() ? 1 : layer.units); ++k) {
+      const int first = layer.weights + k * layer.unit_stride;
+      each_pack(layer.inputs * layer.stride, [&](int i) { visit(first + i); });
+    }
   }
 }
 

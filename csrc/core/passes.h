@@ -17,7 +17,7 @@ INLINE void gather_inputs(const Network& net, const float* x, int rows, RowOf ro
   sync();
 }
 
-// Leaves each row's output in the last layer. A pass that is not `learning` reads every unit and
+// Leaves each row's outputs in the last layer. A pass that is not `learning` reads every unit and
 // wakes none, so that validation has no effect on training.
 INLINE void forward(const Network& net, int rows, bool learning) {
   int inputs = net.layer(0).inputs;
@@ -28,10 +28,11 @@ INLINE void forward(const Network& net, int rows, bool learning) {
   forward_output(net, rows, inputs);
 }
 
-// From the output's delta to the last hidden layer's, and the output layer's gradient into `sink`.
+// From the outputs' deltas to the last hidden layer's, and the output layer's gradient into `sink`.
 template <class Sink>
 INLINE void backward_output(const Network& net, int rows, const Sink& sink) {
   const Layer layer = net.layer(net.depth());
+  if (layer.units > 1) return backward_outputs(net, rows, sink);
   const float* slopes = net.scratch + layer.delta;
   with_activation(net.model, [&](auto activation) {
     each_pack(GRAIN + net.awake_inputs(net.depth()), [&](int i) {

@@ -27,7 +27,7 @@ struct Descend {
   }
 };
 
-// Into a sum, for a batch of several slices.
+// Into a sum, for a batch that has several slices or a penalty.
 struct Accumulate {
   float* sums;
 
@@ -38,6 +38,16 @@ struct Accumulate {
     put(sums + at, sum);
   }
 };
+
+// Adds the gradient of `size` times the weights' l1 norm to the sums.
+INLINE void add_penalty(const Network& net, float size) {
+  float *weights = net.weights, *sums = net.gradients();
+  each_weight_pack(net, [&](int at) {
+    const Pack weight = pack(weights + at);
+    pack(sums + at) += weight != 0.f ? with_sign(splat(size), weight) : Pack{};
+  });
+  sync();
+}
 
 // Takes the step that `Accumulate` has summed, and empties the sums.
 INLINE void descend_sums(const Network& net, const Step& step) {
@@ -51,8 +61,13 @@ INLINE void descend_sums(const Network& net, const Step& step) {
     each(net.awake_inputs(l) + 1, (net.awake(l) + LANES - 1) / LANES,
          [&](int row, int i) { drain(layer.weights + (row - 1) * layer.stride + i * LANES); });
   }
-  const int first = net.layer(net.depth()).weights - GRAIN;
-  each_pack(GRAIN + net.awake_inputs(net.depth()), [&](int i) { drain(first + i); });
+  const Layer last = net.layer(net.depth());
+  for (int k = 0; k < last.units; ++k) {
+    const int first = last.weights + k * last.unit_stride - GRAIN;
+    each_pack(GRAIN + net.awake_inputs(net.depth()), [&](int i) { drain(first + i); });
+  }
+  const Layout& layout = net.model.layout;
+  each_pack(layout.coefficient_count, [&](int j) { drain(layout.coefficients + j); });
   sync();
 }
 

@@ -35,7 +35,7 @@ INLINE void exchange_units(const Network& net, int l, int a, int b) {
     exchange_parameters(net, first + a, first + b);
   });
   each(next.units, [&](int unit) {
-    const int first = next.weights + unit;
+    const int first = next.weights + unit * next.unit_stride;
     exchange_parameters(net, first + a * next.stride, first + b * next.stride);
   });
   each(net.model.layout.slice,
@@ -69,8 +69,9 @@ INLINE void forget_momentum(const Network& net, int l, int first, int count) {
   float* m = net.first_moments();
   each(layer.inputs + 1, count,
        [&](int row, int i) { m[layer.weights + (row - 1) * layer.stride + first + i] = 0; });
-  each(count, next.units,
-       [&](int i, int unit) { m[next.weights + (first + i) * next.stride + unit] = 0; });
+  each(count, next.units, [&](int i, int unit) {
+    m[next.weights + (first + i) * next.stride + unit * next.unit_stride] = 0;
+  });
 }
 
 // Takes one credit from every awake unit, and puts those that have none left to sleep.

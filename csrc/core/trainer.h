@@ -2,10 +2,11 @@
 #pragma once
 
 #include "core/bounds.h"
-#include "core/losses.h"
 #include "core/passes.h"
+#include "core/scoring.h"
 #include "core/shuffle.h"
 #include "core/sinks.h"
+#include "core/stopping.h"
 
 namespace relusieve {
 namespace {
@@ -29,7 +30,8 @@ class Trainer {
         network(index),
         count(*entry(job.sample.count, index)),
         epoch_length(count + *entry(job.validation.count, index)),
-        batches((count - 1) / job.batch_size + 1) {}
+        batches((count - 1) / job.batch_size + 1),
+        l1(*entry(job.l1, index)) {}
 
   // Passes at most `slices` slices, and returns how many of them it did not need.
   INLINE int advance(int slices) {
@@ -42,7 +44,7 @@ class Trainer {
       at = saved;
     }
     for (; slices > 0 && at.epoch < job.epochs; --slices) pass_slice();
-    if (at.epoch == job.epochs) finish();
+    if (at.epoch == job.epochs) finish(job, network, net, at.position > 0);
     sync();
     if (leader()) {
       saved = at;
@@ -59,17 +61,18 @@ class Trainer {
   const Network net;
   const long long network;
   const int count, epoch_length, batches;
+  const float l1;
   Cursor at{0, 0, 0, 0, 0, 1.f};
 
   static INLINE int lesser(int a, int b) { return a < b ? a : b; }
   INLINE bool learning() const { return at.position < count; }
-  INLINE bool sleeps() const { return job.model.activation == Activation::relu; }
-  INLINE double* loss_sums() const {
-    return reinterpret_cast<double*>(net.scratch + layout.loss_sums);
-  }
+  INLINE bool penalised() const { return l1 > 0.f; }  // which moves even a silent unit's weights
+  INLINE bool sleeps() const { return job.model.activation == Activation::relu && !penalised(); }
 
   INLINE void start() {
     load(net, entry(job.model.parameters, network));
+    load_coefficients(net, entry(job.coefficients, network));
+    if (job.patience && leader()) *entry(job.best_epoch, network) = -1;
     project(0.f, 1.f);  // v is 0, so D is 1
     // No unit has momentum yet, so each can sleep until it first fires.
     if (sleeps()) each(net.depth(), [&](int l) { net.awake(l) = 0; });
@@ -84,16 +87,19 @@ class Trainer {
     if (at.position + rows > at.window_end) fill_window();
     const int* window = net.integers(layout.rows) + (at.position - at.window_begin);
     const float* x = entry(job.model.x, network);
+    gather_columns(net, entry(job.data, network), window, rows);
     gather_inputs(net, x, rows, [&](int row) { return window[row]; });
     prefetch_rows(x, window + rows, lesser(rows, at.window_end - at.position - rows));
     forward(net, rows, trains);
 
     const Step step = next_step();
-    score_rows(rows, step.gradient_scale / float(end - batch_begin));
+    const float scale = step.gradient_scale / float(end - batch_begin);
+    score_rows(job, net, at.position - at.window_begin, rows, scale);
     at.position += rows;
     if (trains) {
-      const bool whole = end - batch_begin <= layout.slice;
+      const bool whole = end - batch_begin <= layout.slice && !penalised();
       whole ? backward(rows, Descend(net, step)) : backward(rows, Accumulate{net.gradients()});
+      if (at.position == end && penalised()) add_penalty(net, l1 * step.gradient_scale);
       if (at.position == end && !whole) descend_sums(net, step);
       if (at.position == end) end_step(step);
     }
@@ -138,27 +144,13 @@ class Trainer {
     const long long t = at.steps_taken + 1, steps = 1ll * job.epochs * batches;
     const float rate =
         *entry(job.learning_rate, network) * rate_share(t, steps, job.warmup, job.decay);
-    return nadam_step(t, at.momentum_product, rate, *entry(job.weight_decay, network), job.epsilon);
-  }
-
-  // Adds up the rows' losses, and leaves their slopes, times `scale`, as the output's delta.
-  INLINE void score_rows(int rows, float scale) const {
-    const Layer last = net.layer(net.depth());
-    const float* window = net.scratch + (at.position - at.window_begin);
-    each_pack(rows, [&](int row) {
-      const Score scored =
-          score(job.loss, job.loss_parameter, pack(net.scratch + last.output + row),
-                pack(window + layout.targets + row));
-      const Pack weight = pack(window + layout.row_weights + row);
-      const auto counts = (lane_numbers() + unsigned(row) < unsigned(rows)) & (weight > 0.f);
-      add_to_doubles(loss_sums() + row, counts ? weight * scored.loss : Pack{});
-      pack(net.scratch + last.delta + row) = counts ? scale * weight * scored.slope : Pack{};
-    });
-    sync();
+    return nadam_step(t, at.momentum_product, rate, *entry(job.weight_decay, network), job.epsilon,
+                      job.nesterov);
   }
 
   template <class Sink>
   INLINE void backward(int rows, const Sink& sink) const {
+    backward_coefficients(net, rows, sink);
     backward_output(net, rows, sink);
     backward_hidden(net, rows, sink);
   }
@@ -185,29 +177,19 @@ class Trainer {
     bool diverged = false;
     if (leader()) {
       double sum = 0;
-      for (int row = 0; row < layout.slice; ++row) sum += loss_sums()[row], loss_sums()[row] = 0;
+      double* sums = loss_sums(net);
+      for (int row = 0; row < layout.slice; ++row) sum += sums[row], sums[row] = 0;
       const double mean = sum / (trained ? count : epoch_length - count);
       entry(trained ? job.sample.loss : job.validation.loss, network)[at.epoch] = float(mean);
-      diverged = trained && !(mean <= LARGEST_FLOAT);
+      diverged = trained && !is_finite(mean);
     }
     if (sync_any(diverged)) {
       at.epoch = job.epochs;
     } else if (at.position == epoch_length) {
-      ++at.epoch;
+      const bool stops = job.patience && stops_early(job, network, net, at.epoch);
+      at.epoch = stops ? job.epochs : at.epoch + 1;
       at.position = at.window_end = 0;
     }
-  }
-
-  // A second moment that overflows freezes its weight, so that counts as diverging too.
-  INLINE void finish() const {
-    Pack zero = {};  // or NaN, once anything is not finite
-    each_pack(layout.plane, [&](int i) {
-      zero += 0.f * pack(net.weights + i) + 0.f * pack(net.second_moments() + i);
-    });
-    const bool diverged = sync_any(any(zero != 0.f) || at.position > 0);
-    if (diverged) each(layout.plane, [&](int i) { net.weights[i] = not_a_number(); });
-    sync();
-    store(net, entry(job.model.parameters, network));
   }
 };
 

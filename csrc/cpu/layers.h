@@ -56,9 +56,11 @@ INLINE bool forward_layer(const Network& net, int l, int rows, int inputs, bool 
   return any(woke);
 }
 
-INLINE void forward_output(const Network& net, int rows, int inputs) {
+INLINE void forward_one_output(const Network& net, int rows, int inputs, int k) {
   const Layer layer = net.layer(net.depth());
-  const float *weights = net.weights + layer.weights, *values = net.scratch + layer.input;
+  const float* weights = net.weights + layer.weights + k * layer.unit_stride;
+  const float* values = net.scratch + layer.input;
+  float* output = net.scratch + layer.output + k * layer.pitch;
   const auto outputs = [&](int first, auto count) {
     Pack sums[count.value];
     for (int r = 0; r < count.value; r += FEW_ROWS) {
@@ -71,10 +73,14 @@ INLINE void forward_output(const Network& net, int rows, int inputs) {
       });
       UNROLLED_FOR (int i = 0; i < FEW_ROWS; ++i) sums[r + i] = some[i];
     }
-    pack(net.scratch + layer.output + first) = sum_each<count.value>(sums) + weights[-1];
+    pack(output + first) = sum_each<count.value>(sums) + weights[-1];
   };
   if (rows <= FEW_ROWS) return outputs(0, Constant<FEW_ROWS>{});
   each_pack(rows, [&](int first) { outputs(first, Constant<LANES>{}); });
+}
+
+INLINE void forward_output(const Network& net, int rows, int inputs) {
+  for (int k = 0; k < net.layer(net.depth()).units; ++k) forward_one_output(net, rows, inputs, k);
 }
 
 // Takes the deltas of layer l's inputs back through the activation that made those inputs.
@@ -88,6 +94,24 @@ INLINE void through_activation(const Network& net, int l, int rows) {
       }
     });
   });
+}
+
+// `backward_output` for several outputs, as two products.
+template <class Sink>
+__attribute__((noinline)) void backward_outputs(const Network& net, int rows, const Sink sink) {
+  const Layer layer = net.layer(net.depth());
+  const int inputs = net.awake_inputs(net.depth());
+  const float* slopes = net.scratch + layer.delta;
+  product(Factors<true>{slopes, layer.pitch, net.weights + layer.weights, layer.unit_stride,
+                        layer.units},
+          rows, inputs, Store{net.scratch + layer.input_delta, layer.input_pitch});
+  through_activation(net, net.depth(), rows);
+  const Index first = layer.weights - GRAIN, stride = layer.unit_stride;  // the lead holds the bias
+  product(Factors<false>{slopes, layer.pitch, net.scratch + layer.input - GRAIN, layer.input_pitch,
+                         rows},
+          layer.units, GRAIN + inputs,
+          [=](Index k, Index slot, Pack gradient)
+              __attribute__((always_inline)) { sink(first + k * stride + slot, gradient); });
 }
 
 // From a hidden layer's deltas to its inputs'. Transposing a panel of the weights costs about as

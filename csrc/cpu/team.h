@@ -9,6 +9,7 @@ namespace {
 constexpr int GRAIN = LANES;       // `each_pack` rounds its count up to a multiple of this
 constexpr bool SLOW_ROOTS = true;  // so it pays to keep a metric that is needed again
 
+INLINE float sum_of_lanes(Pack a) { return sum_each<1>(&a)[0]; }
 INLINE bool leader() { return true; }
 INLINE void sync() {}
 INLINE bool sync_any(bool holds) { return holds; }

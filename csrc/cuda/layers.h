@@ -104,14 +104,43 @@ INLINE void forward_output(const Network& net, int rows, int inputs) {
   constexpr int SPLITS = 8;  // and so four rows to a warp
   const Layer layer = net.layer(net.depth());
   const Rows values{net.scratch + layer.input, layer.input_pitch, rows};
-  const float* weights = net.weights + layer.weights;
-  each(quads(rows) * WARP, [&](int i) {
-    const int row = i / WARP * 4 + i % 4, split = i % WARP / 4;
+  for (int unit = 0; unit < layer.units; ++unit) {
+    const float* weights = net.weights + layer.weights + unit * layer.unit_stride;
+    each(quads(rows) * WARP, [&](int i) {
+      const int row = i / WARP * 4 + i % 4, split = i % WARP / 4;
+      float sum = 0;
+      for (int k = split; k < quads(inputs); k += SPLITS)
+        add_dot(sum, values.quad(row, 4 * k), fetch<Quad>(weights + 4 * k));
+      sum = sum_across(sum, 4);
+      if (split == 0) net.scratch[layer.output + unit * layer.pitch + row] = sum + weights[-1];
+    });
+  }
+  sync();
+}
+
+// `backward_output` for several outputs.
+template <class Sink>
+INLINE void backward_outputs(const Network& net, int rows, const Sink& sink) {
+  const Layer layer = net.layer(net.depth());
+  const int slots = 4 * quads(net.awake_inputs(net.depth()));
+  const float *slopes = net.scratch + layer.delta, *inputs = net.scratch + layer.input;
+  each(rows, slots, [&](int row, int slot) {
+    const float* weights = net.weights + layer.weights + slot;
     float sum = 0;
-    for (int k = split; k < quads(inputs); k += SPLITS)
-      add_dot(sum, values.quad(row, 4 * k), fetch<Quad>(weights + 4 * k));
-    sum = sum_across(sum, 4);
-    if (split == 0) net.scratch[layer.output + row] = sum + weights[-1];
+    for (int k = 0; k < layer.units; ++k)
+      sum += slopes[k * layer.pitch + row] * weights[k * layer.unit_stride];
+    const int at = row * layer.input_pitch + slot;
+    with_activation(net.model, [&](auto activation) {
+      net.scratch[layer.input_delta + at] = activation.back(sum, inputs[at]);
+    });
+  });
+  sync();
+  each(layer.units, slots + 1, [&](int k, int i) {
+    const int slot = i - 1;  // the bias comes first
+    float sum = 0;
+    for (int row = 0; row < rows; ++row)
+      sum += slopes[k * layer.pitch + row] * inputs[row * layer.input_pitch + slot];
+    sink(layer.weights + k * layer.unit_stride + slot, sum);
   });
   sync();
 }

@@ -31,14 +31,17 @@ inline Plan plan_with_slice(const Shape& shape, int most_rows, int shared_limit)
   return plan;
 }
 
-// Of the slices that put the most on chip, the longest.
+// Of the slices that put the most on chip, the longest. A penalty has no say, so that a network
+// without one keeps its slice beside those with one.
 inline Plan plan(const Shape& shape, int shared_limit) {
-  Plan best = plan_with_slice(shape, 32, shared_limit);
+  Shape plain = shape;
+  plain.penalised = false;
+  Plan best = plan_with_slice(plain, 32, shared_limit);
   for (const int most_rows : {64, 128}) {
-    const Plan longer = plan_with_slice(shape, most_rows, shared_limit);
+    const Plan longer = plan_with_slice(plain, most_rows, shared_limit);
     if (longer.residence >= best.residence && longer.residence > Residence::nothing) best = longer;
   }
-  return best;
+  return plan_with_slice(shape, best.blueprint.layout.slice, shared_limit);
 }
 
 }  // namespace relusieve::cuda

@@ -19,6 +19,7 @@ INLINE Pack root(Pack a) { return sqrtf(a); }
 INLINE Pack quotient(Pack a, Pack b) { return __fdividef(a, b); }
 INLINE Pack splat(float value) { return value; }
 INLINE float first_lane(Pack a) { return a; }
+INLINE float sum_of_lanes(Pack a) { return a; }
 INLINE bool any(bool holds) { return holds; }
 INLINE Bits to_bits(Pack a) { return __float_as_uint(a); }
 INLINE Pack from_bits(Bits a) { return __uint_as_float(a); }

@@ -1,32 +1,74 @@
 """What training asks of a loss, and what a regression asks besides."""
 
 from abc import ABC, abstractmethod
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from relusieve.losses.tape import Recording, Signature, Tape, Traced
+
 Vector = NDArray[np.float64]
 
 
 class Loss(ABC):
-    """A loss of y and a network's output f. The kernels' arithmetic is in csrc/core/losses.h."""
+    """A loss of y and a network's outputs f."""
 
-    @property
     @abstractmethod
-    def kernel(self) -> tuple[str, float]:
-        """Its name among the kernels' losses, and its parameter."""
+    def tape(self, signature: Signature) -> Tape:
+        """Its value and slopes as instructions. Raises ValueError if it takes other arguments.
 
-    def check_targets(self, y: NDArray[Any]) -> None:  # noqa: B027
+        Parameters
+        ----------
+        signature : Signature
+
+        Returns
+        -------
+        Tape
+        """
+
+    def check_targets(self, y: NDArray[Any], outputs: int | None) -> None:  # noqa: B027
         """Raise ValueError if the loss is not defined for some y.
 
         Parameters
         ----------
         y : array
+        outputs : int or None
         """
 
 
-class ResidualLoss(Loss):
+class BuiltInLoss(Loss):
+    """A frozen dataclass that states its own slopes, in their shortest and most accurate form."""
+
+    @abstractmethod
+    def _score(self, f: Traced, y: Traced) -> tuple[Traced, Traced]:
+        """One row's loss, and its slope in f. At a kink the slope is 0."""
+
+    def _check_outputs(self, outputs: int | None) -> None:
+        if (outputs or 1) > 1:
+            raise ValueError(
+                f"the loss {self} is for one output, and the sieve has {outputs}. Write a loss for "
+                "them as a function of (f, y)"
+            )
+
+    def tape(self, signature: Signature) -> Tape:
+        for name, _ in signature.data + signature.coefficients:
+            raise ValueError(
+                f"the loss {self} takes no data or coefficients, so {name!r} would go unused. "
+                f"Write the loss as a function of (f, y, {name})"
+            )
+        self._check_outputs(signature.outputs)
+        return _recorded(self, signature)
+
+
+@lru_cache(maxsize=256)
+def _recorded(loss: BuiltInLoss, signature: Signature) -> Tape:
+    recording = Recording(signature)
+    return recording.tape(*loss._score(recording.f, recording.y))
+
+
+class ResidualLoss(BuiltInLoss):
     """A loss of the residual y - f alone."""
 
     @property

@@ -1,11 +1,14 @@
 """The losses of a residual."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from relusieve import checks
 from relusieve.losses.base import ResidualLoss, Vector
+from relusieve.losses.tape import Traced, operate
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,16 @@ class Lp(ResidualLoss):
     def __post_init__(self) -> None:
         checks.settle(self, p=checks.real("Lp's p", self.p, 1))
 
-    @property
-    def kernel(self) -> tuple[str, float]:
-        return {1.0: "absolute", 2.0: "squared"}.get(self.p, "power"), self.p
+    def _score(self, f: Traced, y: Traced) -> tuple[Traced, Traced]:
+        error = f - y
+        if self.p == 2:
+            return error * error, 2 * error
+        size, sign = abs(error), operate("sign", error)
+        if self.p == 1:
+            return size, sign
+        p = float(np.float32(self.p))  # so that p - 1 is exact in the kernels
+        steepness = operate("power", size, p - 1)
+        return steepness * size, p * steepness * sign
 
     @property
     def power(self) -> float:
@@ -73,8 +83,8 @@ class Quantile(ResidualLoss):
 
     Parameters
     ----------
-    tau : float
-        Strictly between 0 and 1.
+    tau : float, or an increasing list of them
+        Strictly between 0 and 1. A list has an output for each level, and the mean of their losses.
 
     References
     ----------
@@ -88,17 +98,33 @@ class Quantile(ResidualLoss):
     array([0.25, 0.75])
     """
 
-    tau: float
+    tau: float | Sequence[float]
 
     def __post_init__(self) -> None:
-        tau = checks.real("Quantile's tau", self.tau, 0, 1)
-        if tau in (0, 1):
-            checks.refuse("Quantile's tau", "strictly between 0 and 1", tau)
-        checks.settle(self, tau=tau)
+        levels = [checks.real("Quantile's tau", each, 0, 1) for each in checks.listed(self.tau)]
+        if not levels or 0 in levels or 1 in levels:
+            checks.refuse("Quantile's tau", "strictly between 0 and 1", self.tau)
+        if any(low >= high for low, high in pairwise(levels)):
+            checks.refuse("Quantile's levels", "in increasing order", self.tau)
+        checks.settle(self, tau=tuple(levels) if checks.is_sequence(self.tau) else levels[0])
 
     @property
-    def kernel(self) -> tuple[str, float]:
-        return "quantile", self.tau
+    def outputs(self) -> int | None:
+        """The `outputs` of its sieve: the number of levels in a list, or else None."""
+        return len(self.tau) if isinstance(self.tau, tuple) else None
+
+    def _check_outputs(self, outputs: int | None) -> None:
+        if (outputs or 1) != (self.outputs or 1):
+            raise ValueError(
+                f"{self} needs an output for each level: give the Sieve outputs={self.outputs}"
+            )
+
+    def _score(self, f: Traced, y: Traced) -> tuple[Traced, Traced]:
+        tau, levels = np.asarray(self.tau, np.float32).astype(float), self.outputs or 1
+        error = f - y
+        below = operate("where", error < 0, -tau / levels, 0)
+        slope = operate("where", error > 0, (1 - tau) / levels, below)
+        return (slope * error).sum(), slope
 
     @property
     def power(self) -> float:
@@ -118,4 +144,4 @@ class Quantile(ResidualLoss):
         return float(y[order[shares.searchsorted(self.tau)]])
 
     def asymmetry(self, residuals: Vector) -> Vector:
-        return np.where(residuals > 0, self.tau, 1 - self.tau)
+        return np.where(residuals > 0, self.tau, np.subtract(1, self.tau))

@@ -18,7 +18,8 @@ class Complexity:
     W : int
         The number of parameters.
     log_m_star : float
-        M*, the product of the inputs' bound and the layers' per-unit l1 bounds. It bounds `|f|`.
+        M*, the product of the inputs' bound and the layers' per-unit l1 bounds. It bounds `|f|`,
+        for each output.
     log_c_star : float
         The entropy constant C* = W ln(d M* W (max M)^L), for L hidden layers.
     log_consistency : float

@@ -11,11 +11,12 @@ from relusieve.sieve.complexity import Complexity, measure
 
 ACTIVATIONS = ("relu", "elu", "sigmoid", "tanh")
 MOST_LAYERS = 10_000
+MOST_OUTPUTS = 1_000
 
 
 @dataclass(frozen=True)
 class Sieve:
-    """Fully connected networks with one linear output, whose weights may be bounded.
+    """Fully connected networks with linear outputs, whose weights may be bounded.
 
     Parameters
     ----------
@@ -27,6 +28,9 @@ class Sieve:
         Makes the activation the bounded ReLU, min(max(z, 0), cap).
     clip : (low, high), optional
         Truncates predictions, and leaves training alone. Either end may be infinite.
+    outputs : int, optional
+        The number of outputs, up to 1,000, which adds an axis to predictions. Each is a unit of its
+        own to the bound. By default there is one, and no axis.
 
     References
     ----------
@@ -48,6 +52,7 @@ class Sieve:
     bound: Bound | None = None
     cap: float | None = None
     clip: tuple[float, float] | None = None
+    outputs: int | None = None
 
     def __post_init__(self) -> None:
         if not checks.is_sequence(self.widths) or len(self.widths) == 0:
@@ -60,6 +65,8 @@ class Sieve:
             cap=None if self.cap is None else checks.positive("cap", self.cap),
             clip=None if self.clip is None else _interval("clip", self.clip),
         )
+        if self.outputs is not None:
+            checks.settle(self, outputs=checks.integer("outputs", self.outputs, high=MOST_OUTPUTS))
         if self.cap is not None and self.activation != "relu":
             raise ValueError(f"cap bounds a ReLU, but the activation is {self.activation!r}")
         if not isinstance(self.bound, Bound | None):
@@ -79,7 +86,7 @@ class Sieve:
         -------
         list of (fan_in, fan_out)
         """
-        return list(pairwise([d, *self.widths, 1]))
+        return list(pairwise([d, *self.widths, self.outputs or 1]))
 
     def n_parameters(self, d: int) -> int:
         """W, the number of weights and biases.

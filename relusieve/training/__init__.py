@@ -9,7 +9,7 @@ from relusieve.training.devices import (
     nearest_device,
 )
 from relusieve.training.initialisers import Init
-from relusieve.training.nadam import Nadam
+from relusieve.training.nadam import Adam, Nadam
 from relusieve.training.networks import Networks
 from relusieve.training.parameters import Layers
 from relusieve.training.predicting import Prediction, predict_together
@@ -17,6 +17,7 @@ from relusieve.training.threads import check_interruption, count_workers, interr
 from relusieve.training.trainer import DivergenceWarning, train
 
 __all__ = [
+    "Adam",
     "DivergenceWarning",
     "Init",
     "Layers",

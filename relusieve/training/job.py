@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from numpy.typing import NDArray
 
 from relusieve import _kernels, checks
+from relusieve.losses import Shapes
 from relusieve.sieve import Sieve
 from relusieve.training import memory
 from relusieve.training.arrays import Floats
@@ -26,6 +27,7 @@ class Job:
     settings: dict[str, Any]
     reads: dict[str, NDArray[Any]]
     writes: dict[str, NDArray[Any]]
+    coefficients: Shapes = Shapes()  # what the columns of writes["coefficients"] are
 
     @property
     def networks(self) -> int:
@@ -37,7 +39,8 @@ class Job:
 
     def cost(self, rows: int) -> int:
         """Roughly, the multiply-adds in passing so many rows forward together."""
-        return (int(self.fields["parameters"].shape[1]) + 1000) * (rows + 8)
+        tape = 10 * self.settings.get("tape_length", 0)
+        return (int(self.fields["parameters"].shape[1]) + tape + 1000) * (rows + 8)
 
 
 class Device(Protocol):
@@ -49,7 +52,7 @@ class Device(Protocol):
     def evaluate(self, job: Job) -> None: ...
 
 
-def plan_shape(sieve: Sieve, d: int, batch_size: int = 0) -> _kernels.Shape:
+def plan_shape(sieve: Sieve, d: int, batch_size: int = 0, **training: Any) -> _kernels.Shape:
     """What the devices plan for. A batch size of 0 is for evaluation."""
     if (parameters := sieve.n_parameters(d)) > MOST_PARAMETERS:
         raise memory.TooLargeError(
@@ -58,7 +61,7 @@ def plan_shape(sieve: Sieve, d: int, batch_size: int = 0) -> _kernels.Shape:
         )
     checks.integer("the number of inputs", d, high=MOST_UNITS)
     checks.integer("each of widths", max(sieve.widths), high=MOST_UNITS)
-    return _kernels.Shape(d, tuple(sieve.widths), batch_size)
+    return _kernels.Shape(d, tuple(sieve.widths), batch_size, sieve.outputs or 1, **training)
 
 
 def model_settings(sieve: Sieve, x: Floats) -> dict[str, Any]:

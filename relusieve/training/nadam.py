@@ -1,6 +1,7 @@
-"""The optimiser's settings."""
+"""The optimisers' settings."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from numpy.typing import ArrayLike
 
@@ -28,6 +29,12 @@ class Nadam:
         The share of the steps, at the end, over which it falls in a line to 0.
     weight_decay : float, or one for each network
         After each update, every weight is multiplied by 1 - rate * weight_decay. Biases are not.
+    patience : int, optional
+        Each network stops after so many epochs without a lower loss on `validation_rows`, and
+        returns the weights and coefficients of its best epoch.
+    l1 : float, or one for each network
+        Each step descends the batch's loss plus l1 times the weights' absolute sum, without the
+        biases. The recorded losses leave this penalty out.
 
     References
     ----------
@@ -51,6 +58,10 @@ class Nadam:
     warmup: float = 0.0
     decay: float = 0.0
     weight_decay: ArrayLike = 0.0
+    patience: int | None = None
+    l1: ArrayLike = 0.0
+
+    nesterov: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         checks.settle(
@@ -63,7 +74,41 @@ class Nadam:
             shuffle=checks.flag("shuffle", self.shuffle),
             warmup=checks.real("warmup", self.warmup, 0, 1),
             decay=checks.real("decay", self.decay, 0, 1),
-            weight_decay=checks.per_network(
-                "weight_decay", self.weight_decay, lambda name, value: checks.real(name, value, 0)
-            ),
+            weight_decay=checks.per_network("weight_decay", self.weight_decay, _not_negative),
+            l1=checks.per_network("l1", self.l1, _not_negative),
         )
+        if self.patience is not None:
+            checks.settle(self, patience=checks.integer("patience", self.patience, high=MOST_ROWS))
+
+
+@dataclass(frozen=True)
+class Adam(Nadam):
+    """Adam, which is `Nadam` without the look ahead. The moments decay by 0.9 and 0.999 a step.
+
+    Parameters
+    ----------
+    learning_rate, batch_size, epochs, epsilon, shuffle, warmup, decay, weight_decay, patience, l1
+        As for `Nadam`. PyTorch and Optax have an epsilon of 1e-8.
+
+    References
+    ----------
+    Kingma, D. P. and Ba, J. (2015). Adam: a method for stochastic optimization. *ICLR*.
+
+    Examples
+    --------
+    Early stopping on every fourth row:
+
+    >>> import numpy as np
+    >>> import relusieve as rs
+    >>> x, noise = np.random.default_rng(0).normal(size=(2, 100))
+    >>> optimizer = rs.Adam(0.01, epochs=500, patience=5)
+    >>> nets = rs.train(rs.Sieve((32,)), x, x + noise, optimizer, validation_rows=range(0, 100, 4))
+    >>> print(nets.best_epoch[0] == np.nanargmin(nets.validation_loss[0]))
+    True
+    """
+
+    nesterov: ClassVar[bool] = False
+
+
+def _not_negative(name: str, value: object) -> float:
+    return checks.real(name, value, 0)

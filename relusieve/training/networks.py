@@ -1,7 +1,7 @@
 """Trained networks."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any, Self
 
@@ -27,11 +27,17 @@ class Networks:
     parameters : array of (R, W)
         Layer after layer, each its biases then its weights. `layers` has them in shape.
     loss : array of (R, epochs)
-        The mean over each epoch's batches, a batch counting by its rows.
+        The mean over each epoch's batches, a batch counting by its rows. It is NaN for the
+        epochs after a network has stopped.
     validation_loss : array of (R, epochs), or None
         The loss on `validation_rows` after each epoch.
     device : str
         Where they were trained. They predict there too, if this machine can.
+    coefficients : dict of arrays of (R,) or (R, k)
+        The loss's own coefficients, by name.
+    best_epoch : array of (R,), or None
+        With `patience`, the column of `validation_loss` whose weights these are. It is -1 for a
+        network that diverged before it had one.
 
     Notes
     -----
@@ -57,6 +63,8 @@ class Networks:
     loss: Floats
     validation_loss: Floats | None = None
     device: str = "cpu"
+    coefficients: dict[str, Floats] = field(default_factory=dict)
+    best_epoch: NDArray[np.int32] | None = None
 
     @property
     def layers(self) -> Layers:
@@ -80,7 +88,7 @@ class Networks:
 
         Returns
         -------
-        array of (R, m)
+        array of (R, m), or (R, m, K) if the sieve has `outputs`
         """
         return self._evaluate(x, False, device, n_jobs)
 
@@ -96,7 +104,7 @@ class Networks:
 
         Returns
         -------
-        array of (R, m, d)
+        array of (R, m, d), or (R, m, K, d) if the sieve has `outputs`
         """
         return self._evaluate(x, True, device, n_jobs)
 
@@ -136,10 +144,12 @@ class Networks:
             parameters=self.parameters[chosen],
             loss=self.loss[chosen],
             validation_loss=None if self.validation_loss is None else self.validation_loss[chosen],
+            coefficients={name: values[chosen] for name, values in self.coefficients.items()},
+            best_epoch=None if self.best_epoch is None else self.best_epoch[chosen],
         )
 
     def __repr__(self) -> str:
-        shape = "-".join(map(str, [self.n_inputs, *self.sieve.widths, 1]))
+        shape = "-".join(map(str, [self.n_inputs, *self.sieve.widths, self.sieve.outputs or 1]))
         return f"<{len(self):,} {self.sieve.activation} Networks of shape {shape}>"
 
     def _evaluate(
@@ -154,7 +164,8 @@ class Networks:
                 f"for these networks, not {np.shape(x)}"
             )
         chosen = choose_device(nearest_device(self.device) if device is None else device, n_jobs)
-        shape = (len(self), m, d) if gradient else (len(self), m)
+        rows = (len(self), m, self.sieve.outputs) if self.sieve.outputs else (len(self), m)
+        shape = (*rows, d) if gradient else rows
         memory.require(f"a result of shape {shape}", 4 * math.prod(shape))
         out = np.empty(shape, np.float32)
         low, high = self.sieve.clip or (-math.inf, math.inf)
@@ -170,6 +181,14 @@ class Networks:
 
 
 def trained_by(job: Job, sieve: Sieve, device: str) -> Networks:
-    parameters, loss = job.writes["parameters"], job.writes["training_loss"]
-    d = job.reads["x"].shape[2]
-    return Networks(sieve, d, parameters, loss, job.writes.get("validation_loss"), device)
+    results = job.writes
+    return Networks(
+        sieve,
+        job.reads["x"].shape[2],
+        results["parameters"],
+        results["training_loss"],
+        results.get("validation_loss"),
+        device,
+        job.coefficients.split(results["coefficients"]) if job.coefficients else {},
+        results.get("best_epoch"),
+    )

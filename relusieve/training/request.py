@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from relusieve import _kernels, checks
+from relusieve import checks
 from relusieve._kernels import MOST_ROWS
-from relusieve.losses import Loss, LossLike, as_loss
+from relusieve.losses import LossLike, Signature, TracedLoss, as_loss
 from relusieve.sieve import Sieve
-from relusieve.training import arrays, memory, streams
+from relusieve.training import arrays, extras, memory, streams
 from relusieve.training.initialisers import Init, initialiser
 from relusieve.training.job import Job, model_settings, plan_shape
 from relusieve.training.nadam import Nadam
@@ -31,78 +31,106 @@ def training_job(
     sample_weight: ArrayLike | None = None,
     rows: Any = None,
     validation_rows: Any = None,
+    data: extras.Named | None = None,
+    coefficients: extras.Named | None = None,
 ) -> Job:
     if not isinstance(sieve, Sieve):
         checks.refuse("sieve", "a Sieve (a schedule gives one when called with n)", sieve)
     if not isinstance(optimizer, Nadam):
-        checks.refuse("optimizer", "a Nadam", optimizer)
-    loss = as_loss(loss)
-    settings = _loss_settings(loss) | _optimizer_settings(optimizer)
+        checks.refuse("optimizer", "a Nadam or an Adam", optimizer)
+    settings = _optimizer_settings(optimizer)
     census = arrays.Census()
     census.count("seed", streams.count_seeds(seed))
-    reads = _data(x, y, sample_weight, loss, census) | _rates(optimizer, census)
+    reads = _sample(x, y, sample_weight, census) | _rates(optimizer, census)
     reads["radius"] = _radii(sieve, census)
     _, n, d = reads["x"].shape
-    shape = plan_shape(sieve, d, settings["batch_size"])
-    for part, name, given, default in (
-        ("training", "rows", rows, n),
-        ("validation", "validation_rows", validation_rows, 0),
-    ):
-        chosen = Rows.first(name, default) if given is None else Rows.parse(name, given, n, census)
+    for part, chosen in _rows(rows, validation_rows, optimizer, n, census).items():
         reads |= chosen.fields(part, reads.get("sample_weight"))
     start = initialiser(init, sieve.shapes(d), census)
 
-    networks = census.networks
-    sizes = {"parameters": sieve.n_parameters(d), "training_loss": optimizer.epochs}
-    if validation_rows is not None:
-        sizes["validation_loss"] = optimizer.epochs
-    memory.require(
-        f"{networks:,} networks of {sizes['parameters']:,} parameters "
-        f"over {optimizer.epochs:,} epochs",
-        networks * (4 * sum(sizes.values()) + _BOOKKEEPING_BYTES),
+    known = loss.traced.signature.coefficients if isinstance(loss, TracedLoss) else None
+    coefficient_shapes, starts = extras.starting_coefficients(coefficients, census, known)
+    data_shapes, columns = extras.data_columns(data, n, census)
+    signature = Signature(sieve.outputs, data_shapes, coefficient_shapes)
+    loss = as_loss(loss, signature)
+    tape = loss.tape(signature)
+    loss.check_targets(reads["y"], sieve.outputs)
+    reads["tape"] = tape.words[None]
+    if columns is not None:
+        reads["data"] = columns
+    shape = plan_shape(
+        sieve, d, settings["batch_size"], columns=data_shapes.size,
+        coefficients=coefficient_shapes.size, spills=tape.spills, penalised=bool(reads["l1"].any()),
+    )  # fmt: skip
+
+    writes = _results(
+        census.networks, sieve.n_parameters(d), optimizer, validation_rows is not None
     )
-    reads["key"] = streams.stream_keys(seed, networks)
-    writes: dict[str, NDArray[Any]] = {
-        name: np.empty((networks, size), np.float32) for name, size in sizes.items()
-    }
-    for name in sizes.keys() - {"parameters"}:
-        writes[name].fill(np.nan)  # a network that diverges skips its remaining epochs
-    writes["progress"] = np.zeros(networks)
+    reads["key"] = streams.stream_keys(seed, census.networks)
     start.fill(writes["parameters"], sieve, reads, workers)
+    if starts is not None:
+        writes["coefficients"] = np.repeat(starts, census.networks // len(starts), axis=0)
     settings |= model_settings(sieve, reads["x"]) | {
+        "tape_length": len(tape.words),
         "bound_p": sieve.bound.p if sieve.bound else 0.0,
         "bound_covers_bias": bool(sieve.bound and sieve.bound.covers_bias),
     }
-    return Job(shape, settings, reads, writes)
+    return Job(shape, settings, reads, writes, coefficient_shapes)
 
 
-def _data(
-    x: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, loss: Loss, census: arrays.Census
+def _sample(
+    x: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, census: arrays.Census
 ) -> dict[str, NDArray[Any]]:
-    data = {"x": arrays.inputs(x, census)}
-    n = data["x"].shape[1]
-    data["y"] = arrays.float32("y", arrays.per_row("y", y, n, census))
-    loss.check_targets(data["y"])
+    sample = {"x": arrays.inputs(x, census)}
+    n = sample["x"].shape[1]
+    sample["y"] = arrays.float32("y", arrays.per_row("y", y, n, census))
     if sample_weight is not None:
-        data["sample_weight"] = arrays.sample_weights(sample_weight, n, census)
-    return data
+        sample["sample_weight"] = arrays.sample_weights(sample_weight, n, census)
+    return sample
 
 
-def _loss_settings(loss: Loss) -> dict[str, Any]:
-    name, parameter = loss.kernel
-    return {"loss": _kernels.Loss.__members__[name], "loss_parameter": parameter}
+def _rows(
+    rows: Any, validation_rows: Any, optimizer: Nadam, n: int, census: arrays.Census
+) -> dict[str, Rows]:
+    training = Rows.first("rows", n) if rows is None else Rows.parse("rows", rows, n, census)
+    if validation_rows is None:
+        if optimizer.patience:
+            raise ValueError("patience needs validation_rows, whose loss says when to stop")
+        return {"training": training, "validation": Rows.first("validation_rows", 0)}
+    validation = Rows.parse("validation_rows", validation_rows, n, census)
+    if optimizer.patience and rows is None:  # rows that it trains on would never tell it to stop
+        training = validation.others("rows", n)
+    return {"training": training, "validation": validation}
+
+
+def _results(
+    networks: int, parameters: int, optimizer: Nadam, validates: bool
+) -> dict[str, NDArray[Any]]:
+    losses = ["training_loss", "validation_loss"] if validates else ["training_loss"]
+    memory.require(
+        f"{networks:,} networks of {parameters:,} parameters over {optimizer.epochs:,} epochs",
+        networks * (4 * (parameters + len(losses) * optimizer.epochs) + _BOOKKEEPING_BYTES),
+    )
+    writes: dict[str, NDArray[Any]] = {"parameters": np.empty((networks, parameters), np.float32)}
+    for name in losses:  # a network that stops or diverges skips its remaining epochs
+        writes[name] = np.full((networks, optimizer.epochs), np.nan, np.float32)
+    if optimizer.patience:
+        writes["best_epoch"] = np.empty(networks, np.int32)
+    return writes | {"progress": np.zeros(networks)}
 
 
 def _optimizer_settings(optimizer: Nadam) -> dict[str, Any]:
-    names = ("epochs", "shuffle", "epsilon", "warmup", "decay")
-    settings = {name: getattr(optimizer, name) for name in names}
-    return settings | {"batch_size": min(optimizer.batch_size, MOST_ROWS)}
+    names = ("epochs", "shuffle", "epsilon", "warmup", "decay", "nesterov")
+    return {name: getattr(optimizer, name) for name in names} | {
+        "batch_size": min(optimizer.batch_size, MOST_ROWS),
+        "patience": optimizer.patience or 0,
+    }
 
 
 def _rates(optimizer: Nadam, census: arrays.Census) -> dict[str, NDArray[Any]]:
     rates = {
         name: census.admit(name, np.array(getattr(optimizer, name), np.float32, ndmin=1))
-        for name in ("learning_rate", "weight_decay")
+        for name in ("learning_rate", "weight_decay", "l1")
     }
     if (rates["learning_rate"].astype(float) * rates["weight_decay"]).max() >= 1:
         raise ValueError(

@@ -37,6 +37,17 @@ class Rows:
             padded[: len(each)] = each
         return cls(name, counts, indices)
 
+    def others(self, name: str, n: int) -> Self:
+        """For each network, the rows that are not among these."""
+        assert self.indices is not None
+        memory.require(name, 5 * len(self.counts) * n)
+        masks = np.ones((len(self.counts), n), bool)
+        for mask, indices, count in zip(masks, self.indices, self.counts, strict=True):
+            mask[indices[:count]] = False
+        if not masks.any(axis=1).all():
+            raise ValueError(f"{self.name} has every row, and leaves none to train on")
+        return self.parse(name, masks, n, arrays.Census())
+
     def weight_scales(self, weights: arrays.Floats | None) -> arrays.Floats:
         """What brings each network's sample weights to a mean of 1 over these rows."""
         if weights is None or not self.counts.any():

@@ -1,4 +1,4 @@
-"""The file of saved networks: a NumPy .npz of float32 arrays, with a JSON header."""
+"""The file of saved networks: a NumPy .npz of arrays, with a JSON header."""
 
 import json
 import os
@@ -17,14 +17,20 @@ from numpy.lib.npyio import NpzFile
 from relusieve import checks
 from relusieve.sieve import Box, OutputLp, Sieve, UnitL1
 
-FORMAT, VERSION = "relusieve.Networks", 1
+FORMAT, VERSION = "relusieve.Networks", 2  # 1 had no outputs, coefficients or best epoch
 _BOUNDS = {"UnitL1": UnitL1, "Box": Box, "OutputLp": OutputLp}
-_ARRAYS = ("parameters", "loss", "validation_loss")
+_ARRAYS = {  # with the type and the number of axes of each
+    "parameters": (np.float32, 2),
+    "loss": (np.float32, 2),
+    "validation_loss": (np.float32, 2),
+    "best_epoch": (np.int32, 1),
+}
 
 
 def write(path: str | os.PathLike[str], networks: dict[str, Any]) -> None:
     sieve = networks["sieve"]
     stored = {name: networks[name] for name in _ARRAYS if networks[name] is not None}
+    stored |= {f"coefficient_{j}": each for j, each in enumerate(networks["coefficients"].values())}
     header = {
         "format": FORMAT,
         "version": VERSION,
@@ -32,6 +38,7 @@ def write(path: str | os.PathLike[str], networks: dict[str, Any]) -> None:
         "bound_type": sieve.bound and type(sieve.bound).__name__,
         "n_inputs": networks["n_inputs"],
         "device": networks["device"],
+        "coefficients": list(networks["coefficients"]),
         "arrays": list(stored),  # so that a lost one is noticed
     }
     target = Path(path).resolve()
@@ -86,8 +93,14 @@ def _parse(header: dict[str, Any], stored: NpzFile) -> dict[str, Any]:
     d = checks.integer("its n_inputs", header["n_inputs"])
     arrays = {name: stored[name] for name in _ARRAYS if name in header["arrays"]}
     for name, array in arrays.items():
-        if array.dtype != np.float32 or array.ndim != 2 or len(array) != len(arrays["loss"]):
+        if (array.dtype, array.ndim) != _ARRAYS[name] or len(array) != len(arrays["loss"]):
             raise ValueError(f"its {name} has the wrong type or shape")
+    names = header["coefficients"] if header["version"] > 1 else []
+    coefficients = {str(name): stored[f"coefficient_{j}"] for j, name in enumerate(names)}
+    for name, array in coefficients.items():
+        if array.dtype != np.float32 or array.ndim > 2 or len(array) != len(arrays["loss"]):
+            raise ValueError(f"its coefficient {name!r} has the wrong type or shape")
     if arrays["parameters"].shape[1] != sieve.n_parameters(d):
         raise ValueError("its parameters do not fit its sieve")
-    return {"sieve": sieve, "n_inputs": d, "device": str(header["device"]), **arrays}
+    described = {"sieve": sieve, "n_inputs": d, "device": str(header["device"])}
+    return described | arrays | {"coefficients": coefficients}

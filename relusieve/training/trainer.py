@@ -11,6 +11,7 @@ from relusieve.progress import Progress, reporter
 from relusieve.sieve import Sieve
 from relusieve.training import threads
 from relusieve.training.devices import choose_device
+from relusieve.training.extras import Named
 from relusieve.training.initialisers import Init
 from relusieve.training.nadam import Nadam
 from relusieve.training.networks import Networks, trained_by
@@ -48,21 +49,26 @@ def train(
     sample_weight: ArrayLike | None = None,
     rows: ArrayLike | Sequence[ArrayLike] | None = None,
     validation_rows: ArrayLike | Sequence[ArrayLike] | None = None,
+    data: Named | None = None,
+    coefficients: Named | None = None,
     progress: Progress = False,
 ) -> Networks:
-    """Train R networks independently, exactly as told: nothing is scaled, and none stops early.
+    """Train R networks independently, exactly as told: nothing is scaled or tuned.
 
     R comes from broadcasting. The data, the seed, the rows, the starting weights, the learning
-    rate, the weight decay and the bound's radius are each given once, or once for each network.
+    rate, the weight decay, l1 and the bound's radius are each given once, or once for each network.
 
     Parameters
     ----------
     sieve : Sieve
     x : array of (n,), (n, d) or (R, n, d)
     y : array of (n,) or (R, n)
-    optimizer : Nadam
-    loss : {"squared", "absolute", "logistic"}, Lp or Quantile
-        For "logistic", y is 0 or 1 and the output is a logit.
+    optimizer : Nadam or Adam
+    loss : {"squared", "absolute", "logistic", "poisson", "softmax"}, Lp, Quantile or function
+        For "logistic", y is 0 or 1 and the output is a logit. For "poisson", the output is the
+        logarithm of the mean. For "softmax", y is a class 0, 1, ... and each class has an output.
+        A function is NumPy code for one row. It takes the outputs and y, then `data` and
+        `coefficients` by name, and returns one number.
     init : {"normal", "glorot", "he", "knots"}, or a list like `Networks.layers`
         "normal" draws weights and biases from N(0, 0.1^2), as the paper does. "knots", for
         standardised x, bends each first-layer unit at one of the rows.
@@ -78,6 +84,12 @@ def train(
         The rows to train on, by default all. They may repeat, and their lengths may differ.
     validation_rows : like `rows`, optional
         Rows whose loss is recorded after each epoch. Use `rows` to keep them out of training.
+        With `patience`, `rows` is by default all the others.
+    data : dict, optional
+        More of each row for the loss: (n,) or (R, n), or with k columns (n, k) or (R, n, k).
+    coefficients : dict, optional
+        The starting value of each of the loss's own parameters: a number, or a list of them. They
+        take the same steps as weights, with no bound, decay or penalty.
     progress : bool or function
         True shows a bar on a terminal. A function is called with the share of the work done.
 
@@ -104,6 +116,18 @@ def train(
     <10 relu Networks of shape 1-16-16-1>
     >>> print(f"{nets.predict([0.5]).mean():.1f}")
     0.5
+
+    A partially linear model, with a coefficient of 2:
+
+    >>> def partially_linear(f, y, treated, effect):
+    ...     return (y - f - effect * treated) ** 2
+    >>> treated = rng.random(500) < 0.5
+    >>> nets = rs.train(
+    ...     rs.Sieve((16, 16)), x, y + 2 * treated, rs.Nadam(0.03, decay=1.0), partially_linear,
+    ...     data={"treated": treated}, coefficients={"effect": 0.0},
+    ... )
+    >>> print(f"{nets.coefficients['effect'].mean():.1f}")
+    2.0
     """
     reporting = reporter("training", progress)
     workers = threads.count_workers(n_jobs)
@@ -111,6 +135,7 @@ def train(
     job = training_job(
         sieve, x, y, optimizer, loss, init, seed,
         workers=workers, sample_weight=sample_weight, rows=rows, validation_rows=validation_rows,
+        data=data, coefficients=coefficients,
     )  # fmt: skip
     with reporting as show:
         chosen.train(job, lambda: show and show(float(job.writes["progress"].mean())))

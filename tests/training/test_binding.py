@@ -72,7 +72,7 @@ def test_wild_values_are_refused_or_end_within_the_arrays(kernels):
             guards.append(np.full((4, *array.shape[1:]), GUARD, array.dtype))
             fields[name] = guards[-1][1:3]
             fields[name][:] = array
-        for name in rng.choice(sorted(fields.keys() - {"progress", "activation", "loss"}), 2):
+        for name in rng.choice(sorted(fields.keys() - {"progress", "activation"}), 2):
             value = wild[rng.integers(len(wild))]
             if isinstance(fields[name], np.ndarray):
                 with np.errstate(all="ignore"):

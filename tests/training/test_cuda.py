@@ -141,4 +141,6 @@ def test_nvrtc_compiles_each_plan_with_its_tiles_in_registers(residence, tile_ro
         "evaluate_networks",
     }
     # A pointer or two may be parked between stages. A tile in local memory would be 64 bytes.
-    assert max(map(int, re.findall(r"(\d+) bytes stack", log))) <= 32, log
+    # The interpreter indexes the tape's registers at run time, so they are there too.
+    stack = max(map(int, re.findall(r"(\d+) bytes stack", log)))
+    assert stack <= 32 + 4 * _kernels.TAPE_REGISTERS, log

@@ -1,0 +1,30 @@
+// A loss reaches the kernels as a tape: a flat list of instructions, which relusieve/losses writes.
+#pragma once
+
+namespace relusieve {
+
+constexpr int TAPE_REGISTERS = 32;  // a tape that needs more values at once spills them
+
+// One list makes the enum and its names in Python. tape.h says what each does.
+// clang-format off
+#define RELUSIEVE_OPERATIONS(X)                                                               \
+  X(output) X(target) X(column) X(coefficient) X(constant) X(restore)                         \
+  X(loss) X(slope) X(spill)                                                                   \
+  X(add) X(subtract) X(multiply) X(divide) X(chain) X(negative) X(absolute) X(sign)           \
+  X(minimum) X(maximum) X(heaviside) X(less) X(less_equal) X(equal) X(where)                  \
+  X(sqrt) X(power) X(exp) X(expm1) X(log) X(log1p) X(logaddexp) X(tanh) X(expit)              \
+  X(ndtr) X(log_ndtr) X(inverse_mills) X(gammaln) X(digamma)
+// clang-format on
+
+#define RELUSIEVE_ENUMERATOR(name) name,
+enum class Operation : int { RELUSIEVE_OPERATIONS(RELUSIEVE_ENUMERATOR) };
+#undef RELUSIEVE_ENUMERATOR
+constexpr int OPERATIONS = int(Operation::digamma) + 1;
+
+struct Instruction {
+  Operation operation;
+  int result, a, b, c;  // registers, or 0 where the operation has no use for one
+  int index;            // what a load or a store refers to, or the bits of a constant
+};
+
+}  // namespace relusieve

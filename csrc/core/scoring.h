@@ -1,0 +1,44 @@
+// From a slice's outputs to its losses and slopes.
+#pragma once
+
+#include "core/network.h"
+#include "core/tape.h"
+
+namespace relusieve {
+namespace {
+
+INLINE double* loss_sums(const Network& net) {
+  return reinterpret_cast<double*>(net.scratch + net.model.layout.loss_sums);
+}
+
+// Lays out the loss's data as the outputs are. A barrier must come before `score_rows`.
+INLINE void gather_columns(const Network& net, const float* data, const int* chosen, int rows) {
+  const Layout& layout = net.model.layout;
+  if (layout.column_count == 0) return;
+  const int pitch = net.layer(net.depth()).pitch;
+  each(rows, layout.column_count, [&](int row, int j) {
+    net.scratch[layout.columns + j * pitch + row] =
+        data[1ll * chosen[row] * layout.column_count + j];
+  });
+}
+
+// Adds up the losses of the window's rows from `first` on, and leaves their slopes, times `scale`,
+// as the outputs' deltas.
+INLINE void score_rows(const Training& job, const Network& net, int first, int rows, float scale) {
+  const Layout& layout = net.model.layout;
+  const Layer last = net.layer(net.depth());
+  each_pack(rows, [&](int row) {
+    float* slice = net.scratch + row;
+    const float* window = slice + first;
+    const auto inside = lane_numbers() + unsigned(row) < unsigned(rows);
+    run_tape(job.tape, job.tape_length,
+             {slice + last.output, window + layout.targets, slice + layout.columns,
+              net.weights + layout.coefficients, slice + last.delta, slice + layout.spills,
+              loss_sums(net) + row, last.pitch, inside ? pack(window + layout.row_weights) : Pack{},
+              scale});
+  });
+  sync();
+}
+
+}  // namespace
+}  // namespace relusieve
