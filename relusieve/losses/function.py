@@ -36,8 +36,8 @@ class TracedLoss(Loss):
         used = recording.inputs_of(result)
         if unused := [each for each in named if each not in used]:
             raise TracingError(
-                f"the result of the loss {name} does not depend on {_source(unused[0], recording)}. "
-                "Use it, or leave it out"
+                f"the result of the loss {name} does not depend on "
+                f"{_source(unused[0], recording)}, which would go unused. Use it, or leave it out"
             )
         if used <= recording.data.keys():
             raise TracingError(

@@ -14,7 +14,7 @@ class Logistic(BuiltInLoss):
     """log(1 + exp(f)) - y f, where y is 0 or 1 and f is a logit."""
 
     def _score(self, f: Traced, y: Traced) -> tuple[Traced, Traced]:
-        # In terms of the logit of the wrong class, so that nothing cancels when the fit is confident.
+        # In the logit of the wrong class, so that nothing cancels when the fit is confident.
         sign = 1 - 2 * y
         wrong = sign * f
         odds = operate("exp", -abs(wrong))

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
@@ -27,7 +27,7 @@ class Job:
     settings: dict[str, Any]
     reads: dict[str, NDArray[Any]]
     writes: dict[str, NDArray[Any]]
-    coefficients: Shapes = Shapes()  # what the columns of writes["coefficients"] are
+    coefficients: Shapes = field(default_factory=Shapes)  # of writes["coefficients"]
 
     @property
     def networks(self) -> int:
@@ -39,7 +39,7 @@ class Job:
 
     def cost(self, rows: int) -> int:
         """Roughly, the multiply-adds in passing so many rows forward together."""
-        tape = 10 * self.settings.get("tape_length", 0)
+        tape: int = 10 * self.settings.get("tape_length", 0)
         return (int(self.fields["parameters"].shape[1]) + tape + 1000) * (rows + 8)
 
 

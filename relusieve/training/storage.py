@@ -19,7 +19,7 @@ from relusieve.sieve import Box, OutputLp, Sieve, UnitL1
 
 FORMAT, VERSION = "relusieve.Networks", 2  # 1 had no outputs, coefficients or best epoch
 _BOUNDS = {"UnitL1": UnitL1, "Box": Box, "OutputLp": OutputLp}
-_ARRAYS = {  # with the type and the number of axes of each
+_ARRAYS: dict[str, tuple[Any, int]] = {  # with the type and the number of axes of each
     "parameters": (np.float32, 2),
     "loss": (np.float32, 2),
     "validation_loss": (np.float32, 2),

@@ -14,10 +14,16 @@ X, Y = cases.sample(12, 3)
 GUARD = 7.0
 
 
+def loss(f, y, columns, beta):
+    return np.sum((f + beta * columns - y) ** 2)
+
+
 def job_for(bound=None):
     return training_job(
-        rs.Sieve((5, 17), bound=bound), X, Y, rs.Nadam(batch_size=5, epochs=2), "squared", "he",
-        [0, 1], workers=1, rows=[0, 5, 3], validation_rows=[[1], [2, 4]], sample_weight=Y + 9,
+        rs.Sieve((5, 17), bound=bound, outputs=3), X, Y,
+        rs.Nadam(batch_size=5, epochs=2, patience=1), loss, "he", [0, 1], workers=1,
+        rows=[0, 5, 3], validation_rows=[[1], [2, 4]], sample_weight=Y + 9,
+        data={"columns": X}, coefficients={"beta": [0, 1, 2]},
     )  # fmt: skip
 
 

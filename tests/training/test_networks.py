@@ -205,7 +205,7 @@ def test_damaged_files_are_refused_or_read_rightly(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "format version 2.*upgrade"),
+        ({"version": 3}, "format version 3.*upgrade"),
         ({"format": "other"}, "not a whole file"),
         ({"n_inputs": 3}, "do not fit"),
         ({"header": np.array([{"a pickle"}])}, "not a whole file"),

@@ -14,7 +14,7 @@ class Instruction(NamedTuple):
     operation: str
     result: int
     operands: tuple[int, ...]
-    index: float
+    entry: float  # the instruction's index
 
 
 def assemble(graph: Graph, loss: int, slopes: Sequence[int]) -> tuple[Instruction, ...]:
@@ -68,7 +68,7 @@ class _Registers:
             if not self._uses[operand]:
                 self._release(operand)
         result = 0 if number is None else self._take(number)
-        self.instructions.append(Instruction(node.operation, result, operands, node.index))
+        self.instructions.append(Instruction(node.operation, result, operands, node.entry))
 
     def _fetch(self, number: int) -> int:
         if number not in self._held:

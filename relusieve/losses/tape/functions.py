@@ -55,7 +55,7 @@ _FUNCTIONS: dict[Callable[..., Any], Callable[..., Traced]] = {
     **dict.fromkeys([np.min, np.amin], _folding("minimum")),
     np.mean: _mean,
     np.diff: lambda a: operate("subtract", a[..., 1:], a[..., :-1]),
-    np.append: lambda a, values: lift(a.graph, [*np.ravel(a), *np.ravel(lift(a.graph, values))]),  # type: ignore[call-overload]
+    np.append: lambda a, values: lift(a.graph, [*np.ravel(a), *np.ravel(lift(a.graph, values))]),
     np.zeros_like: lambda a: lift(a.graph, np.zeros(a.shape)),
     np.ones_like: lambda a: lift(a.graph, np.ones(a.shape)),
 }

@@ -20,7 +20,7 @@ class TracingError(TypeError, ValueError):
 class Node(NamedTuple):
     operation: str
     operands: tuple[int, ...] = ()
-    index: float = 0  # which output, column or coefficient it loads; or a constant's value
+    entry: float = 0  # which output, column or coefficient it loads; or a constant's value
 
 
 class Graph:
@@ -39,7 +39,7 @@ class Graph:
     def value(self, number: int) -> float | None:
         """That of a constant, or else None."""
         node = self.nodes[number]
-        return node.index if node.operation == "constant" else None
+        return node.entry if node.operation == "constant" else None
 
     def apply(self, operation: str, *given: Operand) -> int:
         operands = [self.constant(each) if isinstance(each, float) else each for each in given]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -45,8 +45,8 @@ class Signature:
     """What a loss is given for one row, besides y."""
 
     outputs: int | None = None  # None for one number, as in `Sieve`
-    data: Shapes = Shapes()
-    coefficients: Shapes = Shapes()
+    data: Shapes = field(default_factory=Shapes)
+    coefficients: Shapes = field(default_factory=Shapes)
 
     def __post_init__(self) -> None:
         checks.integer("the number of columns in data", self.data.size, 0, MOST_COLUMNS)

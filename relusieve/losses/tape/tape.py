@@ -48,7 +48,7 @@ class Tape:
     @cached_property
     def spills(self) -> int:
         """How many values must wait outside the registers at once."""
-        return len({each.index for each in self.instructions if each.operation == "spill"})
+        return len({each.entry for each in self.instructions if each.operation == "spill"})
 
     def loss(
         self, f: ArrayLike, y: ArrayLike, data: Named = None, coefficients: Named = None
