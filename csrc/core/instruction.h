@@ -9,7 +9,7 @@ constexpr int TAPE_REGISTERS = 32;  // a tape that needs more values at once spi
 // clang-format off
 #define RELUSIEVE_OPERATIONS(X)                                                               \
   X(output) X(target) X(column) X(coefficient) X(constant) X(restore)                         \
-  X(loss) X(slope) X(spill)                                                                   \
+  X(loss) X(slope) X(spill) X(shortcut)                                                       \
   X(add) X(subtract) X(multiply) X(divide) X(chain) X(negative) X(absolute) X(sign)           \
   X(minimum) X(maximum) X(heaviside) X(less) X(less_equal) X(equal) X(where)                  \
   X(sqrt) X(power) X(exp) X(expm1) X(log) X(log1p) X(logaddexp) X(tanh) X(expit)              \
@@ -20,6 +20,10 @@ constexpr int TAPE_REGISTERS = 32;  // a tape that needs more values at once spi
 enum class Operation : int { RELUSIEVE_OPERATIONS(RELUSIEVE_ENUMERATOR) };
 #undef RELUSIEVE_ENUMERATOR
 constexpr int OPERATIONS = int(Operation::digamma) + 1;
+
+// A tape may begin by saying that it is one of these losses, in `a`, with the bits of its p or tau
+// in `index`. A device is free to ignore that.
+enum class Shortcut : int { squared, absolute, logistic, power, quantile };
 
 struct Instruction {
   Operation operation;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/network.h"
-#include "core/tape.h"
+#include "interpreter.h"
 
 namespace relusieve {
 namespace {
@@ -27,15 +27,24 @@ INLINE void gather_columns(const Network& net, const float* data, const int* cho
 INLINE void score_rows(const Training& job, const Network& net, int first, int rows, float scale) {
   const Layout& layout = net.model.layout;
   const Layer last = net.layer(net.depth());
-  each_pack(rows, [&](int row) {
-    float* slice = net.scratch + row;
-    const float* window = slice + first;
-    const auto inside = lane_numbers() + unsigned(row) < unsigned(rows);
-    run_tape(job.tape, job.tape_length,
-             {slice + last.output, window + layout.targets, slice + layout.columns,
-              net.weights + layout.coefficients, slice + last.delta, slice + layout.spills,
-              loss_sums(net) + row, last.pitch, inside ? pack(window + layout.row_weights) : Pack{},
-              scale});
+  float* const scratch = net.scratch;
+  const Row start{scratch + last.output,
+                  scratch + layout.targets + first,
+                  scratch + layout.columns,
+                  net.weights + layout.coefficients,
+                  scratch + last.delta,
+                  scratch + layout.spills,
+                  loss_sums(net),
+                  last.pitch,
+                  Pack{},
+                  scale};
+  const float* weights = scratch + layout.row_weights + first;
+  run_on_slice(job.tape, job.tape_length, rows, [&](int row) {
+    Row at = start;
+    at.outputs += row, at.target += row, at.columns += row;
+    at.slopes += row, at.spills += row, at.loss_sum += row;
+    at.weight = lane_numbers() + unsigned(row) < unsigned(rows) ? pack(weights + row) : Pack{};
+    return at;
   });
   sync();
 }

@@ -17,6 +17,13 @@ struct Row {
   int pitch;
   Pack weight;  // 0 for a row that does not count, whose values may be anything
   float scale;  // of the slopes
+
+  INLINE void add_loss(Pack loss) const {
+    add_to_doubles(loss_sum, weight > 0.f ? weight * loss : Pack{});
+  }
+  INLINE void store_slope(int k, Pack slope) const {
+    pack(slopes + k * pitch) = weight > 0.f ? scale * weight * slope : Pack{};
+  }
 };
 
 INLINE void execute(const Instruction& instruction, Pack* registers, const Row& row) {
@@ -26,6 +33,7 @@ INLINE void execute(const Instruction& instruction, Pack* registers, const Row& 
   Pack& result = registers[instruction.result];
   // clang-format off
   switch (instruction.operation) {
+    case Operation::shortcut:      break;
     case Operation::output:        result = pack(row.outputs + index * row.pitch); break;
     case Operation::target:        result = pack(row.target); break;
     case Operation::column:        result = pack(row.columns + index * row.pitch); break;
@@ -34,12 +42,8 @@ INLINE void execute(const Instruction& instruction, Pack* registers, const Row& 
     case Operation::restore:       result = pack(row.spills + index * row.pitch); break;
 
     case Operation::spill:         pack(row.spills + index * row.pitch) = a; break;
-    case Operation::loss:
-      add_to_doubles(row.loss_sum, row.weight > 0.f ? row.weight * a : zero);
-      break;
-    case Operation::slope:
-      pack(row.slopes + index * row.pitch) = row.weight > 0.f ? row.scale * row.weight * a : zero;
-      break;
+    case Operation::loss:          row.add_loss(a); break;
+    case Operation::slope:         row.store_slope(index, a); break;
 
     case Operation::add:           result = a + b; break;
     case Operation::subtract:      result = a - b; break;

@@ -79,8 +79,36 @@ INLINE void forward_one_output(const Network& net, int rows, int inputs, int k) 
   each_pack(rows, [&](int first) { outputs(first, Constant<LANES>{}); });
 }
 
+// With the inputs transposed, so that each lane is a row and no sum runs across lanes.
+__attribute__((noinline)) void forward_many_outputs(const Network& net, int rows, int inputs) {
+  const Layer layer = net.layer(net.depth());
+  const float* weights = net.weights + layer.weights;
+  float *transposed = net.scratch + net.model.layout.spare, *outputs = net.scratch + layer.output;
+  each_pack(rows, [&](int first) {
+    each_pack(inputs, [&](int slot) {
+      Pack square[LANES];
+      UNROLLED_FOR (int i = 0; i < LANES; ++i) {
+        const Index row = first + i < rows ? first + i : first;
+        square[i] = pack(net.scratch + layer.input + row * layer.input_pitch + slot);
+      }
+      transpose(square);
+      UNROLLED_FOR (int i = 0; i < LANES; ++i)
+        pack(transposed + (slot + i) * layer.pitch + first) = square[i];
+    });
+  });
+  const Index stride = layer.unit_stride, pitch = layer.pitch;
+  product(Factors<false>{weights, stride, transposed, pitch, inputs}, layer.units, rows,
+          [=](Index k, Index row, Pack sum) __attribute__((always_inline)) {
+            pack(outputs + k * pitch + row) = sum + weights[k * stride - 1];
+          });
+}
+
+// The choice looks at the shape alone, so that a prediction does not depend on the number of rows.
 INLINE void forward_output(const Network& net, int rows, int inputs) {
-  for (int k = 0; k < net.layer(net.depth()).units; ++k) forward_one_output(net, rows, inputs, k);
+  const int outputs = net.layer(net.depth()).units;
+  if (outputs > 2 && net.model.layout.slice > FEW_ROWS)
+    return forward_many_outputs(net, rows, inputs);
+  for (int k = 0; k < outputs; ++k) forward_one_output(net, rows, inputs, k);
 }
 
 // Takes the deltas of layer l's inputs back through the activation that made those inputs.

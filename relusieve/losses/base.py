@@ -1,6 +1,7 @@
 """What training asks of a loss, and what a regression asks besides."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -45,6 +46,11 @@ class BuiltInLoss(Loss):
     def _score(self, f: Traced, y: Traced) -> tuple[Traced, Traced]:
         """One row's loss, and its slope in f. At a kink the slope is 0."""
 
+    @property
+    def _shortcut(self) -> tuple[str, float] | None:
+        """Its name in csrc/cpu/shortcuts.h, if it is there, and its parameter."""
+        return None
+
     def _check_outputs(self, outputs: int | None) -> None:
         if (outputs or 1) > 1:
             raise ValueError(
@@ -65,7 +71,8 @@ class BuiltInLoss(Loss):
 @lru_cache(maxsize=256)
 def _recorded(loss: BuiltInLoss, signature: Signature) -> Tape:
     recording = Recording(signature)
-    return recording.tape(*loss._score(recording.f, recording.y))
+    tape = recording.tape(*loss._score(recording.f, recording.y))
+    return replace(tape, shortcut=loss._shortcut)
 
 
 class ResidualLoss(BuiltInLoss):

@@ -1,7 +1,6 @@
 """A loss that the user writes in NumPy."""
 
 import inspect
-import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -9,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from relusieve.losses.base import Loss
-from relusieve.losses.tape import Recording, Signature, Tape, Traced, TracingError
+from relusieve.losses.tape import Recording, Signature, Tape, Traced, TracingError, explain
 
 LossFunction = Callable[..., Any]
 
@@ -31,7 +30,7 @@ class TracedLoss(Loss):
         try:
             result = function(recording.f, recording.y, **named)
         except Exception as error:
-            raise TracingError(f"the loss {name} cannot be traced: {_cause(error)}") from error
+            raise TracingError(f"the loss {name} cannot be traced: {explain(error)}") from error
         _check_result(result, name)
         used = recording.inputs_of(result)
         if unused := [each for each in named if each not in used]:
@@ -103,18 +102,3 @@ def _check_result(result: Any, name: str) -> None:
             )
     elif not isinstance(result, int | float | np.number):
         raise TracingError(f"the loss {name} must return one number for a row, not {result!r}")
-
-
-def _cause(error: BaseException) -> str:
-    """The error in words. Inside SciPy, what failed matters less than which function was called."""
-    for frame, _ in traceback.walk_tb(error.__traceback__):
-        module = frame.f_globals.get("__name__", "")
-        if module.startswith("scipy."):
-            return (
-                f"{frame.f_code.co_name} of {'.'.join(module.split('.')[:2])} is not supported. "
-                "Write out its formula: logsumexp(f) is np.logaddexp.reduce(f), and the normal's "
-                "cdf and logcdf are scipy.special's ndtr and log_ndtr"
-            )
-    if isinstance(error.__cause__, TracingError):  # NumPy has put its own words around it
-        error = error.__cause__
-    return str(error) if isinstance(error, TracingError) else f"{type(error).__name__}: {error}"

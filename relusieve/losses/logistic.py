@@ -13,6 +13,10 @@ from relusieve.losses.tape import Traced, operate
 class Logistic(BuiltInLoss):
     """log(1 + exp(f)) - y f, where y is 0 or 1 and f is a logit."""
 
+    @property
+    def _shortcut(self) -> tuple[str, float]:
+        return "logistic", 0.0
+
     def _score(self, f: Traced, y: Traced) -> tuple[Traced, Traced]:
         # In the logit of the wrong class, so that nothing cancels when the fit is confident.
         sign = 1 - 2 * y

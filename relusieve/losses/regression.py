@@ -37,6 +37,10 @@ class Lp(ResidualLoss):
     def __post_init__(self) -> None:
         checks.settle(self, p=checks.real("Lp's p", self.p, 1))
 
+    @property
+    def _shortcut(self) -> tuple[str, float]:
+        return {1.0: "absolute", 2.0: "squared"}.get(self.p, "power"), self.p
+
     def _score(self, f: Traced, y: Traced) -> tuple[Traced, Traced]:
         error = f - y
         if self.p == 2:
@@ -112,6 +116,10 @@ class Quantile(ResidualLoss):
     def outputs(self) -> int | None:
         """The `outputs` of its sieve: the number of levels in a list, or else None."""
         return len(self.tau) if isinstance(self.tau, tuple) else None
+
+    @property
+    def _shortcut(self) -> tuple[str, float] | None:
+        return ("quantile", self.tau) if isinstance(self.tau, float) else None
 
     def _check_outputs(self, outputs: int | None) -> None:
         if (outputs or 1) != (self.outputs or 1):

@@ -28,14 +28,14 @@ def starting_coefficients(
 ) -> tuple[Shapes, Floats | None]:
     """Each entry's shape, and all the values as (1 or R, coefficients).
 
-    A list is one coefficient of several numbers. Where an entry's shape is `known`, or it has two
-    axes, a leading axis gives a start for each network.
+    A list is one coefficient of several numbers. Only where an entry's shape is `known` can a
+    leading axis give a start for each network.
     """
     entries = {}
     for name, values in _items("coefficients", coefficients):
         label = f"coefficients[{name!r}]"
         array = arrays.numbers(label, values)
-        if array.ndim > 2:
+        if array.ndim > (2 if known else 1):
             checks.refuse(label, "its starting value: a number, or a list of them", values)
         shape = dict(known or ()).get(name, array.shape[-1:])
         array = array[None] if array.ndim == len(shape) else array

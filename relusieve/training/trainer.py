@@ -16,6 +16,7 @@ from relusieve.training.initialisers import Init
 from relusieve.training.nadam import Nadam
 from relusieve.training.networks import Networks, trained_by
 from relusieve.training.request import training_job
+from relusieve.training.start import check_start
 
 _PAPERS_OPTIMIZER = Nadam()
 
@@ -137,6 +138,8 @@ def train(
         workers=workers, sample_weight=sample_weight, rows=rows, validation_rows=validation_rows,
         data=data, coefficients=coefficients,
     )  # fmt: skip
+    if callable(loss):
+        check_start(job, chosen)
     with reporting as show:
         chosen.train(job, lambda: show and show(float(job.writes["progress"].mean())))
     networks = trained_by(job, sieve, chosen.name)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_ndtr
+from scipy.special import expit, gammaln, log_expit, log_ndtr, ndtr
 
 
 def poisson(f, y, price, shift):
@@ -62,3 +62,48 @@ def model(name, n, d=3, seed=0):
         "softmax": (5, np.digitize(y, [-0.7, -0.2, 0.2, 0.7]), {}, {}),
     }[name]
     return Model(globals()[name], outputs, x, y.astype(np.float32), data, coefficients)
+
+
+# Each stays of order 1, and in its function's domain, wherever its arguments are of order 1.
+UNARY = [
+    np.negative, np.abs, np.tanh, expit, log_expit, ndtr,
+    lambda a: np.square(a) / 3,
+    lambda a: np.tanh(a) ** 3,
+    lambda a: np.sqrt(1 + a * a),
+    lambda a: (0.5 + abs(a)) ** -1.5,
+    lambda a: np.exp(np.clip(a, -2, 1)),
+    lambda a: np.expm1(np.minimum(a, 1)),
+    lambda a: np.log(0.2 + a**2),
+    lambda a: np.log1p(expit(a)),
+    lambda a: log_ndtr(2 * np.tanh(a)),
+    lambda a: gammaln(0.5 + 3 * expit(a)),
+    lambda a: np.where(a > 0.3, np.log(a), a / 2),
+]  # fmt: skip
+BINARY = [
+    np.add, np.subtract, np.minimum, np.maximum, np.logaddexp,
+    lambda a, b: a * np.tanh(b),
+    lambda a, b: a / (1 + b * b),
+    lambda a, b: (1 + expit(a)) ** np.tanh(b),
+    lambda a, b: np.where(a < b, 2 * a, b / 2),
+    lambda a, b: np.dot([a, b], [0.7, -0.4]) + (a >= b),
+]  # fmt: skip
+
+
+def random_model(seed, n, steps=25):
+    """The sum of a chain of random operations, each on any of the values before it."""
+    rng = np.random.default_rng(seed)
+    chain = []
+    for made in range(7, 7 + steps):
+        functions, count = (UNARY, 1) if rng.random() < 0.5 else (BINARY, 2)
+        chain.append((functions[rng.integers(len(functions))], rng.choice(made, count, False)))
+
+    def loss(f, y, price, a, b):
+        values = [*f, y, price, a, *b]
+        with np.errstate(all="ignore"):
+            for function, operands in chain:
+                values.append(function(*(values[each] for each in operands)))
+        return np.sum(values) / len(values)
+
+    sample = model("gaussian", n, seed=seed)
+    price = rng.normal(size=n).astype(np.float32)
+    return Model(loss, 2, sample.x, sample.y, {"price": price}, {"a": 0.21, "b": [-0.53, 0.87]})

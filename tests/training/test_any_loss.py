@@ -1,6 +1,7 @@
 """Losses as functions, several outputs, Adam and l1, on every back end against float64 NumPy."""
 
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -41,6 +42,32 @@ def test_each_model_follows_the_reference_for_twenty_steps(name, device):
         rs.Nadam(3e-3, 32, 4, shuffle=False),
     )
     assert_follows(name, device, sieve, model, optimizer)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_random_expression_follows_the_reference_for_twenty_steps(seed, device):
+    sieve, optimizer = rs.Sieve((9, 7), outputs=2), rs.Nadam(3e-3, 5, 4, shuffle=False)
+    assert_follows(("random", seed), device, sieve, models.random_model(seed, 23), optimizer)
+
+
+def test_adam_matches_optax(device):
+    with np.load(Path(__file__).parents[1] / "data" / "optax" / "adam.npz") as file:
+        run = dict(file)
+    before, after = (
+        [(run[f"w{when}_{i}"][None], run[f"b{when}_{i}"][None]) for i in range(3)]
+        for when in (0, 1)
+    )
+
+    def gap(optimizer):
+        nets = rs.train(
+            rs.Sieve((12, 8), outputs=2), run["x"], run["y"],
+            optimizer(1e-3, 16, epochs=50, epsilon=1e-8, shuffle=False), models.poisson, before,
+            device=device, data={"price": run["price"]}, coefficients={"shift": 0.1},
+        )  # fmt: skip
+        shift = abs(nets.coefficients["shift"][0] - run["shift"])
+        return max(cases.gap(nets, reference.as_matrices(after)), shift)
+
+    assert gap(rs.Adam) < 5e-5 < gap(rs.Nadam) / 10
 
 
 BOUNDS = [None, rs.UnitL1(1.2), rs.Box(0.3), rs.OutputLp(1, 0.4), rs.OutputLp(1.5, 0.4)]

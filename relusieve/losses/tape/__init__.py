@@ -4,7 +4,7 @@ A loss is called on `Traced` values, which record a `Graph`. `slopes.py` differe
 `assembly.py` turns it into a `Tape`, which csrc/core/tape.h interprets.
 """
 
-from relusieve.losses.tape.graph import TracingError
+from relusieve.losses.tape.errors import TracingError, explain
 from relusieve.losses.tape.recording import Recording
 from relusieve.losses.tape.signature import Shapes, Signature
 from relusieve.losses.tape.tape import Evaluated, Tape
@@ -18,5 +18,6 @@ __all__ = [
     "Tape",
     "Traced",
     "TracingError",
+    "explain",
     "operate",
 ]

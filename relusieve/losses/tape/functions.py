@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from relusieve.losses.tape.errors import unsupported
 from relusieve.losses.tape.graph import Graph
 from relusieve.losses.tape.traced import Traced, lift, operate
-from relusieve.losses.tape.ufuncs import dot, fold, unsupported
+from relusieve.losses.tape.ufuncs import dot, fold
 
 # These only move entries, so they can move the numbers of the nodes.
 _REARRANGING = {np.reshape, np.ravel, np.squeeze, np.transpose, np.flip, np.atleast_1d, np.copy}
@@ -54,6 +55,7 @@ _FUNCTIONS: dict[Callable[..., Any], Callable[..., Traced]] = {
     **dict.fromkeys([np.max, np.amax], _folding("maximum")),
     **dict.fromkeys([np.min, np.amin], _folding("minimum")),
     np.mean: _mean,
+    np.linalg.norm: lambda x: operate("sqrt", fold("add", x * x, None)),
     np.diff: lambda a: operate("subtract", a[..., 1:], a[..., :-1]),
     np.append: lambda a, values: lift(a.graph, [*np.ravel(a), *np.ravel(lift(a.graph, values))]),
     np.zeros_like: lambda a: lift(a.graph, np.zeros(a.shape)),

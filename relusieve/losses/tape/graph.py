@@ -5,16 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from relusieve.losses.tape.errors import TracingError
 from relusieve.losses.tape.operations import ARITHMETIC
 
 MOST_OPERATIONS = 100_000
 _COMMUTATIVE = {"add", "multiply", "chain", "equal", "minimum", "maximum"}
 
 Operand = int | float  # an int is the number of a node, and a float is a constant
-
-
-class TracingError(TypeError, ValueError):
-    """A loss does something that a tape cannot record."""
 
 
 class Node(NamedTuple):

@@ -8,7 +8,8 @@ from relusieve.losses.tape.graph import Graph, Operand
 _NORMAL_PEAK = 1 / math.sqrt(2 * math.pi)
 
 # For each operand a, b of an operation with the result r, the slope of r in it. `op` adds a node.
-# An operation that is not here is flat wherever it has a slope.
+# An operation that is not here is flat wherever it has a slope. A root's slope at 0 is taken as 0,
+# since an infinite step is of no use.
 _PARTIALS: dict[str, list[Callable[..., Operand]]] = {
     "add": [lambda op, r, a, b: 1.0, lambda op, r, a, b: 1.0],
     "subtract": [lambda op, r, a, b: 1.0, lambda op, r, a, b: -1.0],
@@ -33,9 +34,11 @@ _PARTIALS: dict[str, list[Callable[..., Operand]]] = {
         lambda op, r, condition, a, b: op("where", condition, 1.0, 0.0),
         lambda op, r, condition, a, b: op("equal", condition, 0.0),
     ],
-    "sqrt": [lambda op, r, a: op("divide", 0.5, r)],
+    "sqrt": [lambda op, r, a: op("where", a, op("divide", 0.5, r), 0.0)],
     "power": [
-        lambda op, r, a, b: op("chain", b, op("power", a, op("subtract", b, 1.0))),
+        lambda op, r, a, b: op(
+            "where", a, op("chain", b, op("power", a, op("subtract", b, 1.0))), op("equal", b, 1.0)
+        ),
         lambda op, r, a, b: op("chain", r, op("log", a)),
     ],
     "exp": [lambda op, r, a: r],

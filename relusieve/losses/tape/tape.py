@@ -17,6 +17,7 @@ Values = NDArray[np.float64]
 Named = Mapping[str, ArrayLike] | None
 
 _CODES = {name: code for code, name in enumerate(_kernels.OPERATIONS)}
+_SHORTCUTS = ("squared", "absolute", "logistic", "power", "quantile")  # as in instruction.h
 
 
 class Evaluated(NamedTuple):
@@ -31,17 +32,21 @@ class Evaluated(NamedTuple):
 class Tape:
     signature: Signature
     instructions: tuple[Instruction, ...]
+    shortcut: tuple[str, float] | None = None  # a compiled loss that it equals, and its parameter
 
     @cached_property
     def words(self) -> NDArray[np.int32]:
         """The instructions as the kernels read them, one to a row."""
-        words = np.zeros((len(self.instructions), 6), np.int32)
+        steps = list(self.instructions)
+        if self.shortcut:
+            name, parameter = self.shortcut
+            steps.insert(0, Instruction("shortcut", 0, (_SHORTCUTS.index(name),), parameter))
+        words = np.zeros((len(steps), 6), np.int32)
         with np.errstate(over="ignore"):
-            for row, (operation, result, operands, index) in zip(
-                words, self.instructions, strict=True
-            ):
+            for row, (operation, result, operands, index) in zip(words, steps, strict=True):
                 row[: 2 + len(operands)] = _CODES[operation], result, *operands
-                row[5] = np.float32(index).view(np.int32) if operation == "constant" else index
+                is_float = operation in ("constant", "shortcut")
+                row[5] = np.float32(index).view(np.int32) if is_float else index
         words.flags.writeable = False
         return words
 

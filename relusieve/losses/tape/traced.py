@@ -7,26 +7,11 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike
 
-from relusieve.losses.tape.graph import Graph, TracingError
+from relusieve.losses.tape import errors
+from relusieve.losses.tape.errors import TracingError
+from relusieve.losses.tape.graph import Graph
 
-_METHODS = {
-    "sum",
-    "mean",
-    "prod",
-    "max",
-    "min",
-    "cumsum",
-    "dot",
-    "clip",
-    "reshape",
-    "ravel",
-    "any",
-    "all",
-}
-_ONE_NUMBER = (
-    "one number is used as a sequence. f is a sequence only with `outputs=`, an entry of data only "
-    "if it has columns, and a coefficient only if it starts as a list"
-)
+_METHODS = "sum mean prod max min cumsum any all dot clip reshape ravel copy"
 
 
 class Traced(NDArrayOperatorsMixin):
@@ -48,9 +33,13 @@ class Traced(NDArrayOperatorsMixin):
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         # On a list of traced values, NumPy looks for each ufunc as a method.
-        if name in _METHODS or isinstance(vars(np).get(name), np.ufunc):
+        if name in _METHODS.split() or isinstance(vars(np).get(name), np.ufunc):
             return lambda *args, **options: getattr(np, name)(self, *args, **options)
         raise AttributeError(f"a traced value has no attribute {name!r}")
+
+    @property
+    def T(self) -> Self:
+        return self.rearranged(self.numbers.T)
 
     def astype(self, dtype: Any) -> "Traced":
         kind = np.dtype(dtype).kind
@@ -68,7 +57,7 @@ class Traced(NDArrayOperatorsMixin):
 
     def __len__(self) -> int:
         if not self.ndim:
-            raise TracingError(_ONE_NUMBER)
+            raise TracingError(errors.NO_SEQUENCE)
         return len(self.numbers)
 
     def __iter__(self) -> Iterator[Self]:
@@ -78,7 +67,14 @@ class Traced(NDArrayOperatorsMixin):
         if isinstance(which, Traced):
             return self._choose(which)
         if not self.ndim and isinstance(which, int | slice):
-            raise TracingError(_ONE_NUMBER)
+            raise TracingError(errors.NO_SEQUENCE)
+        if (
+            isinstance(which, tuple)
+            and sum(isinstance(each, int | slice) for each in which) > self.ndim
+        ):
+            raise TracingError(
+                "a value has too many indices. A loss is written for one row: f[0], not f[:, 0]"
+            )
         return self.rearranged(self.numbers[which])
 
     def _choose(self, which: "Traced") -> "Traced":
@@ -93,24 +89,13 @@ class Traced(NDArrayOperatorsMixin):
         return chosen
 
     def __bool__(self) -> NoReturn:
-        raise TracingError(
-            "Python's if, and, or, not, max and min need to know a value, and the loss is traced "
-            "once for all rows. Write np.where(condition, a, b), &, |, ~, np.maximum(a, b) or "
-            "np.minimum(a, b), and join several values with np.stack"
-        )
+        raise TracingError(errors.NO_BOOLEAN)
 
     def __float__(self) -> NoReturn:
-        raise TracingError(
-            "float(), the math module and an assignment into an array need to know a value, and "
-            "the loss is traced once for all rows. Write NumPy's function, such as np.exp for "
-            "math.exp, and join several values with np.stack"
-        )
+        raise TracingError(errors.NO_FLOAT)
 
     def __index__(self) -> NoReturn:
-        raise TracingError(
-            "an integer is asked of a traced value, which stands for all rows. Write f[y] to pick "
-            "an output, or np.dot(y == np.arange(len(values)), values) to pick from other values"
-        )
+        raise TracingError(errors.NO_INTEGER)
 
     def __repr__(self) -> str:
         return f"<traced value of shape {self.shape}>"

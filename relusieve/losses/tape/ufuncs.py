@@ -8,15 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from relusieve.losses.tape.graph import Graph, TracingError
+from relusieve.losses.tape.errors import TracingError, unsupported
+from relusieve.losses.tape.graph import Graph
 from relusieve.losses.tape.traced import Traced, lift, operate
 
 _LONGEST_PRODUCT = 64  # a greater whole power goes through exp and log
-SUPPORTED = (
-    "arithmetic, powers, comparisons, NumPy's where, minimum, maximum, clip, abs, sqrt, square, "
-    "exp, expm1, log, log1p, logaddexp, tanh, sum and dot, and scipy.special's expit, log_expit, "
-    "ndtr, log_ndtr and gammaln"
-)
 
 
 def _power(base: Traced, exponent: Traced) -> Traced:
@@ -94,6 +90,10 @@ _UFUNCS: dict[str, Callable[..., Traced]] = {
     "log2": lambda a: operate("log", a) / math.log(2),
     "log10": lambda a: operate("log", a) / math.log(10),
     "log_expit": lambda a: -operate("logaddexp", -a, 0),
+    "cosh": lambda a: (operate("exp", a) + operate("exp", -a)) / 2,
+    "sinh": lambda a: (operate("expm1", a) - operate("expm1", -a)) / 2,
+    "erf": lambda a: 2 * operate("ndtr", math.sqrt(2) * a) - 1,
+    "erfc": lambda a: 2 * operate("ndtr", -math.sqrt(2) * a),
     "logit": lambda a: operate("log", a) - operate("log1p", -a),
     "xlogy": lambda a, b: operate("chain", a, operate("log", b)),
 }
@@ -126,10 +126,3 @@ def call_ufunc(
     if out is not None and out[0] is not args[0]:  # but `a += b` names the result a
         raise unsupported(f"the argument 'out' of {name}")
     return _UFUNCS[name](*operands)
-
-
-def unsupported(name: str) -> TracingError:
-    return TracingError(
-        f"{name} is not supported. Write it with {SUPPORTED}; or, if it depends on the data alone, "
-        "compute it beforehand and pass it as data"
-    )
