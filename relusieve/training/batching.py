@@ -1,12 +1,12 @@
 """Many separate requests for networks, grouped by shape into as few kernel calls as they allow."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from relusieve.losses import LossLike
 from relusieve.sieve import OutputLp, Sieve
@@ -23,6 +23,7 @@ class Request:
     """A network for each seed, on one sample. Rates and radii are single values.
 
     With x of (R, n, d) and y of (R, n), each seed has its own sample, and no other request joins.
+    A loss that has `data` or `coefficients` is a `TracedLoss`, which knows their shapes.
     """
 
     sieve: Sieve
@@ -34,6 +35,12 @@ class Request:
     sample_weight: NDArray[Any] | None
     seeds: Sequence[int]
     rows: Sequence[NDArray[np.intp]] | None = None  # for each seed
+    validation_rows: Sequence[NDArray[np.intp]] | None = None  # for each seed, and beside `rows`
+    data: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # y's shape, and perhaps k
+    coefficients: Mapping[str, ArrayLike] = field(default_factory=dict)  # one start for all seeds
+
+
+_OWN = ("x", "y", "sample_weight", "seeds", "rows", "validation_rows", "data", "coefficients")
 
 
 def train_together(requests: Sequence[Request], device: str, n_jobs: int | None) -> list[Networks]:
@@ -49,18 +56,29 @@ def train_together(requests: Sequence[Request], device: str, n_jobs: int | None)
         first, seeds = group[0], [seed for request in group for seed in request.seeds]
         job = training_job(
             _common_sieve(group), optimizer=first.optimizer, loss=first.loss, init=first.init,
-            seed=seeds, workers=workers, **_common_data(group),
+            seed=seeds, workers=workers, coefficients=_common_starts(group), **_common_data(group),
         )  # fmt: skip
         chosen.train(job, threads.check_interruption)
         whole, start = trained_by(job, first.sieve, chosen.name), 0
         for index, request in zip(indices, group, strict=True):
             own = slice(start, start + len(request.seeds))
             start = own.stop
-            parameters, loss = whole.parameters[own].copy(), whole.loss[own].copy()
-            trained[index] = Networks(
-                request.sieve, whole.n_inputs, parameters, loss, None, whole.device
-            )
+            trained[index] = _part(whole, own, request.sieve)
     return [trained[index] for index in range(len(requests))]
+
+
+def _part(whole: Networks, own: slice, sieve: Sieve) -> Networks:
+    """Copies, so that one fit's networks do not keep the whole call's in memory."""
+    return Networks(
+        sieve,
+        whole.n_inputs,
+        whole.parameters[own].copy(),
+        whole.loss[own].copy(),
+        None if whole.validation_loss is None else whole.validation_loss[own].copy(),
+        whole.device,
+        {name: values[own].copy() for name, values in whole.coefficients.items()},
+        None if whole.best_epoch is None else whole.best_epoch[own].copy(),
+    )
 
 
 def shared_fields(settings: object, *own: str) -> tuple[object, ...]:
@@ -72,12 +90,13 @@ def shared_fields(settings: object, *own: str) -> tuple[object, ...]:
 def _shape(request: Request) -> tuple[object, ...]:
     """What the networks of one call must share: every field that is not known to be their own."""
     return (
-        shared_fields(request, "sieve", "init", "x", "y", "sample_weight", "seeds", "rows"),
+        shared_fields(request, "sieve", "init", *_OWN),
         shared_fields(request.sieve, "bound", "clip"),
         shared_fields(request.sieve.bound, "m", "layers", "beta"),
         request.init if isinstance(request.init, str) else id(request.init),
         id(request) if request.x.ndim == 3 else request.x.shape[1],
         request.sample_weight is None,
+        request.validation_rows is None,
     )
 
 
@@ -96,21 +115,43 @@ def _common_sieve(group: list[Request]) -> Sieve:
     return replace(sieve, bound=type(sieve.bound)(layers=list(radii.T)))
 
 
+def _common_starts(group: list[Request]) -> dict[str, ArrayLike]:
+    seeds = [len(request.seeds) for request in group]
+    return {
+        name: np.repeat([request.coefficients[name] for request in group], seeds, axis=0)
+        for name in group[0].coefficients
+    }
+
+
 def _common_data(group: list[Request]) -> dict[str, Any]:
     """The samples stacked, if each has one network; otherwise end to end, with rows into them."""
-    names = ["x", "y"] if group[0].sample_weight is None else ["x", "y", "sample_weight"]
+    first, n = group[0], len(group[0].y)
     if len(group) == 1:
-        return {name: getattr(group[0], name) for name in [*names, "rows"]}
-    n = len(group[0].y)
+        rows = {"rows": first.rows, "validation_rows": first.validation_rows}
+        return (
+            _joined(group, lambda parts: parts[0] if first.x.ndim == 3 else parts[0][None]) | rows
+        )
     if all(len(each.seeds) == 1 and each.rows is None and len(each.y) == n for each in group):
-        return {name: np.array([getattr(request, name) for request in group]) for name in names}
-    samples, starts, rows, total = [], {}, [], 0
+        return _joined(group, np.array)
+    samples, starts, total = [], {}, 0
+    training, validation = [], []
     for request in group:
-        key = tuple(id(getattr(request, name)) for name in names)
+        arrays = (request.x, request.y, request.sample_weight, *request.data.values())
+        key = tuple(map(id, arrays))
         if key not in starts:
             samples.append(request)
             starts[key], total = total, total + len(request.y)
         own = request.rows or [np.arange(len(request.y))] * len(request.seeds)
-        rows += [(starts[key] + each).astype(np.int32) for each in own]
-    data = {name: np.concatenate([getattr(request, name) for request in samples]) for name in names}
-    return data | {"rows": rows}
+        training += [(starts[key] + each).astype(np.int32) for each in own]
+        validation += [starts[key] + each for each in request.validation_rows or ()]
+    rows = {"rows": training, "validation_rows": validation or None}
+    return _joined(samples, lambda parts: np.concatenate(parts)[None]) | rows
+
+
+def _joined(samples: list[Request], join: Callable[[list[Any]], NDArray[Any]]) -> dict[str, Any]:
+    """Every array that has a row for each of x's. `join` gives each an axis for the networks."""
+    first = samples[0]
+    names = ["x", "y"] if first.sample_weight is None else ["x", "y", "sample_weight"]
+    arrays = {name: join([getattr(each, name) for each in samples]) for name in names}
+    data = {name: join([each.data[name] for each in samples]) for name in first.data}
+    return arrays | {"data": data}

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import relusieve as rs
+from relusieve.losses import Shapes, Signature, TracedLoss
 from relusieve.training import Request, batching, train_together
 from tests.support import cases
 
@@ -55,6 +56,37 @@ def test_orders_share_a_call_and_equal_their_own(bounds, ragged, monkeypatch):
         )
         assert nets.sieve == order.sieve
     assert len(calls) == 2
+
+
+@pytest.mark.parametrize("stops", [False, True])
+@pytest.mark.parametrize("count", [1, 3])
+def test_requests_have_their_own_data_starts_and_validation_rows(count, stops, monkeypatch):
+    def loss(f, y, columns, price, beta, shift):
+        return (y - f[0] - f[1] * price - np.dot(beta, columns) - shift) ** 2
+
+    data_shapes = Shapes([("columns", (3,)), ("price", ())])
+    traced = TracedLoss.of(loss, Signature(2, data_shapes, Shapes([("beta", (3,)), ("shift", ())])))
+    sieve, optimizer = rs.Sieve((5,), outputs=2), rs.Adam(0.1, 4, 20, patience=1 if stops else None)
+    x, y = cases.sample(20, 2, 0)
+    requests = []
+    for k in range(count):  # on the same x and y, so that only their data tell them apart
+        rng = np.random.default_rng(k)
+        data = {"price": rng.normal(size=20), "columns": rng.normal(size=(20, 3))}
+        starts = {"shift": float(k), "beta": rng.normal(size=3)}
+        request = Request(sieve, optimizer, traced, "he", x, y, None, [k], None, None, data, starts)
+        if stops:
+            rows, held_out = [np.arange(12), np.arange(8, 20)], [np.arange(12, 20), np.arange(5)]
+            request = replace(request, seeds=[k, 9], rows=rows, validation_rows=held_out)
+        requests.append(request)
+    calls, job = [], batching.training_job
+    monkeypatch.setattr(batching, "training_job", lambda *a, **k: calls.append(1) or job(*a, **k))
+    for each, nets in zip(requests, train_together(requests, "auto", -1), strict=True):
+        names = ("rows", "validation_rows", "data", "coefficients")
+        named = {name: getattr(each, name) for name in names}
+        alone = rs.train(sieve, x, y, optimizer, loss, "he", each.seeds, **named)
+        for name in ("parameters", "loss", "validation_loss", "coefficients", "best_epoch"):
+            np.testing.assert_equal(getattr(nets, name), getattr(alone, name))
+    assert len(calls) == 1
 
 
 def test_a_new_field_keeps_unlike_networks_apart():
