@@ -127,7 +127,7 @@ def _common_data(group: list[Request]) -> dict[str, Any]:
     """The samples stacked, if each has one network; otherwise end to end, with rows into them."""
     first, n = group[0], len(group[0].y)
     if len(group) == 1:
-        rows = {"rows": first.rows, "validation_rows": first.validation_rows}
+        rows: dict[str, Any] = {"rows": first.rows, "validation_rows": first.validation_rows}
         return (
             _joined(group, lambda parts: parts[0] if first.x.ndim == 3 else parts[0][None]) | rows
         )
