@@ -7,7 +7,7 @@ from pathlib import Path
 
 import relusieve as rs
 
-_EXPERIMENTS = ["table1", "table2", "table3", "lugosi-zeger"]
+_EXPERIMENTS = ["table1", "table2", "table3", "lugosi-zeger", "farrell-liang-misra"]
 
 
 def info(options: argparse.Namespace) -> None:
@@ -33,7 +33,7 @@ def replicate(options: argparse.Namespace) -> None:
         print("Timing a short pilot...", flush=True)
         minutes = sum(estimate_seconds(name, chosen) for name in names) / 60
         length = f"{minutes:.1f} minutes" if minutes < 120 else f"{minutes / 60:.1f} hours"
-        print(f"From the start, this should take up to about {length}.\n", flush=True)
+        print(f"From the start, this should take about {length}.\n", flush=True)
     everything = {}
     for name in names:
         with progress_bar(name) as show:
@@ -53,7 +53,7 @@ def _parser() -> argparse.ArgumentParser:
     option = command.add_argument
     option("experiment", choices=[*_EXPERIMENTS, "all"])
     option("--full", action="store_true", help="run the published sizes, after a time estimate")
-    option("--replications", type=int, help="for each cell (default: 10, 200, 1 and 20)")
+    option("--replications", type=int, help="for each cell (default: 10, 200, 1, 20 and 50)")
     option("--seed", type=int, default=0, help="for the data and the networks (default: 0)")
     option("--device", default="auto", help="auto (the default), cpu or cuda")
     option("--activation", choices=["relu", "elu"], default="relu", help="in the three tables")

@@ -1,12 +1,14 @@
 import re
 import subprocess
 import sys
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import relusieve as rs
 from relusieve.cli import main
-from relusieve.paper import lugosi_zeger, table1, table2, table3
+from relusieve.paper import farrell_liang_misra, lugosi_zeger, replicate, table1, table2, table3
 from relusieve.paper.experiment import Options
 
 
@@ -27,6 +29,8 @@ def small(monkeypatch):
     monkeypatch.setattr(table2, "TARGETS", ("steep",))
     monkeypatch.setattr(table3, "SIZES", (20,))
     monkeypatch.setattr(lugosi_zeger, "SIZES", (50, 100))
+    monkeypatch.setattr(farrell_liang_misra, "SIZE", 100)
+    monkeypatch.setattr(farrell_liang_misra, "DIMENSIONS", (20,))
 
 
 @pytest.mark.parametrize("full", [False, True])
@@ -41,8 +45,33 @@ def test_replicate_prints_each_cell_beside_the_published_figure(full, small, cap
     kink = next(line for line in printed.out.splitlines() if line.startswith("kink")).split()
     assert (kink[2], kink[5], kink[9]) == (f"{median:.4f}", "0.8408", "3.6109")
     assert printed.out.count(" 5000 ") == 2 * full
-    assert ("should take up to" in printed.out) == full != ("Left out" in printed.out)
+    assert ("should take about" in printed.out) == full != ("Left out" in printed.out)
     assert printed.err == ""  # no bar without a terminal
+
+
+@pytest.mark.parametrize("replications", [1, 200, 100_000])
+def test_the_estimate_counts_each_cell_at_its_own_cost(replications, monkeypatch):
+    """On a made-up clock, by which targets differ and a fit costs more than its epochs."""
+    clock, options = SimpleNamespace(now=0.0), Options(True, replications, device="cpu")
+
+    def seconds(part):
+        epochs = next(iter(part.methods.values())).optimizer.epochs
+        per_row = (
+            (epochs + 1) * 1e-6 * (1 + abs(part.design.target(np.full((1, 1), 0.7))[0]) ** 0.5)
+        )
+        return 0.02 * len(part.sizes) + part.replications * sum(part.sizes) * per_row
+
+    def run(part, *_, **__):
+        clock.now += seconds(part)
+
+    monkeypatch.setattr(replicate, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    monkeypatch.setattr(replicate, "count_workers", lambda n_jobs: 2)
+    monkeypatch.setattr(replicate, "_simulate", run)
+    whole = sum(map(seconds, table2.parts(options).values()))
+    assert replicate.estimate_seconds("table2", options) == pytest.approx(
+        whole, rel=0.3 if replications == 1 else 0.02
+    )
+    assert clock.now < whole / (5 if replications == 1 else 40)
 
 
 def test_all_writes_one_page_and_resumes(small, monkeypatch, tmp_path, capsys):
@@ -66,6 +95,7 @@ def test_all_writes_one_page_and_resumes(small, monkeypatch, tmp_path, capsys):
         "default estimator",
         "reconstruction",
         "Bayes",
+        "observational-nonlinear-20",
     ):
         assert text in page
     assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 3

@@ -19,7 +19,9 @@ constexpr int TAPE_REGISTERS = 32;  // a tape that needs more values at once spi
 #define RELUSIEVE_ENUMERATOR(name) name,
 enum class Operation : int { RELUSIEVE_OPERATIONS(RELUSIEVE_ENUMERATOR) };
 #undef RELUSIEVE_ENUMERATOR
-constexpr int OPERATIONS = int(Operation::digamma) + 1;
+#define RELUSIEVE_ONE_MORE(name) +1
+constexpr int OPERATIONS = 0 RELUSIEVE_OPERATIONS(RELUSIEVE_ONE_MORE);
+#undef RELUSIEVE_ONE_MORE
 
 // A tape may begin by saying that it is one of these losses, in `a`, with the bits of its p or tau
 // in `index`. A device is free to ignore that.

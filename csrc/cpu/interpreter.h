@@ -1,25 +1,24 @@
-// How a CPU runs a tape: each instruction on the whole slice, whose packs then share the cost of
-// choosing its operation, and do not wait on each other.
+// How a CPU runs a tape: on two packs of rows at a time, which share the cost of choosing each
+// operation, and do not wait on each other.
 #pragma once
 
-#include "kernels.h"
 #include "shortcuts.h"
 
 namespace relusieve {
 namespace {
 
-template <class RowAt>
-INLINE void interpret(const Instruction* tape, int length, int rows, RowAt row_at) {
-  Pack registers[cpu::SLICE / LANES][TAPE_REGISTERS + 1];  // one more spreads them over the cache
-  for (int i = 0; i < length; ++i) {
-    const Instruction step = tape[i];
-    switch (step.operation) {
-#define RELUSIEVE_CASE(name)                                                                    \
-  case Operation::name:                                                                         \
-    for (int p = 0; p * LANES < rows; ++p) {                                                    \
-      execute({Operation::name, step.result, step.a, step.b, step.c, step.index}, registers[p], \
-              row_at(p * LANES));                                                               \
-    }                                                                                           \
+template <int PACKS>
+__attribute__((noinline)) void interpret(const Instruction* tape, int length,
+                                         const Row* __restrict rows) {
+  Pack registers[PACKS][TAPE_REGISTERS];
+  for (const Instruction* next = tape; next < tape + length; ++next) {
+    const auto [operation, result, a, b, c, index] = *next;
+    // With a constant operation, the switch in `execute` folds away.
+    switch (operation) {
+#define RELUSIEVE_CASE(name)                                                     \
+  case Operation::name:                                                          \
+    UNROLLED_FOR (int p = 0; p < PACKS; ++p)                                     \
+      execute({Operation::name, result, a, b, c, index}, registers[p], rows[p]); \
     break;
       RELUSIEVE_OPERATIONS(RELUSIEVE_CASE)
 #undef RELUSIEVE_CASE
@@ -30,8 +29,13 @@ INLINE void interpret(const Instruction* tape, int length, int rows, RowAt row_a
 // `row_at(row)` gives the pack of rows that starts there.
 template <class RowAt>
 INLINE void run_on_slice(const Instruction* tape, int length, int rows, RowAt row_at) {
-  if (tape[0].operation != Operation::shortcut) return interpret(tape, length, rows, row_at);
-  each_pack(rows, [&](int row) { take_shortcut(tape[0], row_at(row)); });
+  if (tape[0].operation == Operation::shortcut)
+    return each_pack(rows, [&](int row) { take_shortcut(tape[0], row_at(row)); });
+  for (int row = 0; row < rows; row += 2 * LANES) {
+    const bool both = row + LANES < rows;
+    const Row pair[] = {row_at(row), row_at(both ? row + LANES : row)};
+    both ? interpret<2>(tape, length, pair) : interpret<1>(tape, length, pair);
+  }
 }
 
 }  // namespace

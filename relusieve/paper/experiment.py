@@ -35,7 +35,7 @@ class Options:
 class Part:
     """One call of `simulate`."""
 
-    design: rs.Design
+    design: Any  # a Design, or a function that draws a Sample
     methods: dict[str, Any]
     sizes: Sequence[int]
     replications: int
@@ -67,7 +67,8 @@ class Experiment:
     parts: Callable[[Options], dict[str, Part]]
     tables: Callable[[Results], dict[str, pd.DataFrame]]  # by caption
     figures: Callable[[Results], dict[str, "Figure"]] = lambda results: {}  # by file name
-    published: bool = True  # whether the paper has figures, to set the default estimator beside
+    published: bool = True  # whether it has published errors, to set the default estimator's beside
+    smallest_decimal: float = 1e-3  # a figure below this is printed with an exponent
 
 
 def curve_design(target: str) -> rs.Design:

@@ -9,7 +9,7 @@ from typing import Any
 from sklearn.base import clone
 
 import relusieve as rs
-from relusieve.paper import lugosi_zeger, table1, table2, table3
+from relusieve.paper import farrell_liang_misra, lugosi_zeger, table1, table2, table3
 from relusieve.paper.experiment import Options, Part, Results
 from relusieve.training import count_workers, device_capacity
 
@@ -18,8 +18,12 @@ EXPERIMENTS = {
     "table2": table2.EXPERIMENT,
     "table3": table3.EXPERIMENT,
     "lugosi-zeger": lugosi_zeger.EXPERIMENT,
+    "farrell-liang-misra": farrell_liang_misra.EXPERIMENT,
 }
 _DEFAULT_FIT_COST = 30  # in fits of the paper's protocol, roughly
+_PILOT_SHARE = 0.02  # of a cell's replications
+_LONGEST_PILOT = 0.2  # likewise; beyond this it trains for a tenth as long
+_SHORTEST_SECONDS = 0.3  # of a pilot; below this it would mostly time a study's start
 
 
 def run(
@@ -68,27 +72,39 @@ def _cost(part: Part) -> float:
 
 
 def estimate_seconds(name: str, options: Options) -> float:
-    """From a pilot of the last target: enough replications to fill the machine, trained briefly."""
-    parts = list(EXPERIMENTS[name].parts(options).values())
-    last = parts[-1]
+    """From a pilot of each cell, since the target decides how many units sleep."""
+    return sum(
+        _cell_seconds(replace(part, methods={label: method}, sizes=[n]), options)
+        for part in EXPERIMENTS[name].parts(options).values()
+        for label, method in part.methods.items()
+        for n in part.sizes
+    )
+
+
+def _cell_seconds(cell: Part, options: Options) -> float:
+    """The pilot fills the machine, and trains in full if it can: later epochs are the faster."""
     capacity = max(count_workers(-1), device_capacity(options.device))
-    replications = min(last.replications, capacity)
-    seconds = 0.0
-    for label, method in last.methods.items():
+    count = min(cell.replications, max(capacity, int(_PILOT_SHARE * cell.replications)))
+    most, methods, ratio = _LONGEST_PILOT * cell.replications, cell.methods, 1.0
+    if count > most:
+        ((label, method),) = cell.methods.items()
         brief, ratio = _shortened(method)
-        for n in last.sizes:
-            pilot = Part(last.design, {label: brief}, [n], replications)
-            start = time.perf_counter()
-            _simulate(pilot, options, progress=False)
-            per_replication = ratio * (time.perf_counter() - start) / replications
-            seconds += per_replication * sum(part.replications for part in parts if n in part.sizes)
-    return seconds
+        methods = {label: brief}
+    while True:
+        start = time.perf_counter()
+        _simulate(replace(cell, methods=methods, replications=count), options, progress=False)
+        seconds = time.perf_counter() - start
+        if seconds > _SHORTEST_SECONDS or count == cell.replications:
+            return ratio * seconds * cell.replications / count
+        count = min(4 * count, cell.replications)
 
 
 def _shortened(method: Any) -> tuple[Any, float]:
     """A tenth of its epochs or trees, and the ratio of the whole to that."""
-    if not hasattr(method, "optimizer"):
+    if hasattr(method, "n_estimators"):
         return clone(method).set_params(n_estimators=method.n_estimators // 10), 10
+    if not hasattr(method, "optimizer"):  # it stops early, and no one knows when
+        return method, 1
     brief = replace(method.optimizer, epochs=method.optimizer.epochs // 10)
     return clone(method).set_params(optimizer=brief), method.optimizer.epochs / brief.epochs
 

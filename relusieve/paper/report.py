@@ -23,7 +23,7 @@ def as_text(name: str, results: Results) -> str:
     experiment = EXPERIMENTS[name]
     blocks = [experiment.title]
     for caption, table in experiment.tables(results).items():
-        blocks.append(f"{caption}\n{_formatted(table).to_string()}")
+        blocks.append(f"{caption}\n{_formatted(table, experiment.smallest_decimal).to_string()}")
     return "\n\n".join(blocks + [textwrap.fill(note, 100) for note in _notes(experiment, results)])
 
 
@@ -35,9 +35,8 @@ def write_page(everything: dict[str, Results], out: Path) -> Path:
         body.append(f"<h2>{escape(experiment.title)}</h2>")
         body += [f"<p>{escape(note)}</p>" for note in _notes(experiment, results)]
         for caption, table in experiment.tables(results).items():
-            body.append(
-                f"<h3>{escape(caption)}</h3><div>{_formatted(table).to_html(border=0)}</div>"
-            )
+            html = _formatted(table, experiment.smallest_decimal).to_html(border=0)
+            body.append(f"<h3>{escape(caption)}</h3><div>{html}</div>")
         for stem, figure in experiment.figures(results).items():
             path = out / f"{stem}.png"
             figure.savefig(path, dpi=120)
@@ -66,10 +65,10 @@ def _notes(experiment: Experiment, results: Results) -> list[str]:
     return notes
 
 
-def _formatted(table: pd.DataFrame) -> pd.DataFrame:
+def _formatted(table: pd.DataFrame, small: float) -> pd.DataFrame:
     def figure(value: float) -> str:
         if pd.isna(value):
             return ""
-        return f"{value:.4f}" if 1e-3 <= abs(value) < 1e5 else f"{value:.2e}"
+        return f"{value:.4f}" if small <= abs(value) < 1e5 else f"{value:.2e}"
 
     return table.map(figure)
