@@ -1,12 +1,15 @@
 """Which replications to hand out next. Results do not depend on it, so it may watch the clock."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
 import numpy as np
 from numpy.typing import NDArray
+
+from relusieve.montecarlo.experiment import Key
 
 _SECONDS = 0.5  # a batch's work: all that a crash can lose from one worker
 _MOST_ROWS = 2**19  # in a batch's samples, unless its device needs more to be full
@@ -28,11 +31,11 @@ class Unfinished:
         return chain.from_iterable(map(range, edges[gaps] + 1, edges[gaps + 1]))
 
 
-@dataclass
+@dataclass(eq=False)
 class Cell:
-    """One method at one size."""
+    """One method in one design at one size."""
 
-    method: str
+    key: Key
     n: int
     replications: Unfinished
     min_batch_size: int
@@ -58,14 +61,34 @@ def next_cell(cells: list[Cell]) -> Cell | None:
     return max((c for c in cells if c.waiting), key=lambda c: c.waiting / c.total, default=None)
 
 
-def share_done(cells: list[Cell]) -> float:
-    """By time. A cell that has not yet reported is taken to cost the same per row as the others."""
-    rows = sum(cell.done * cell.n for cell in cells)
-    if not rows:
+class Forecast:
+    """The work that is done and the work that is left, in seconds of one worker.
+
+    `running` has, for each batch under way, its cell and the seconds so far per replication.
+    """
+
+    def __init__(self, cells: list[Cell], running: list[tuple[Cell, float]]) -> None:
+        measured: dict[str, list[Cell]] = defaultdict(list)
+        for cell in cells:
+            if cell.done:
+                measured[cell.key.method].append(cell)
+        every = list(chain.from_iterable(measured.values()))
+        at_least = dict(reversed(running))
+        self.seconds_left: dict[Key, float] = defaultdict(float)
+        for cell in cells:
+            if cell.done:
+                each = cell.seconds / cell.done
+            else:
+                likes = measured.get(cell.key.method, every)
+                each = max(_by_analogy(cell, likes), at_least.get(cell, 0))
+            self.seconds_left[cell.key] += each * (cell.total - cell.done)
+        spent = sum(cell.seconds for cell in cells)
+        self.share_done = spent / (spent + sum(self.seconds_left.values())) if spent else 0.0
+
+
+def _by_analogy(cell: Cell, measured: list[Cell]) -> float:
+    """A replication's seconds, at the cost per row of the nearest size."""
+    if not measured:
         return 0.0
-    spent = sum(cell.seconds for cell in cells)
-
-    def seconds_each(cell: Cell) -> float:
-        return cell.seconds / cell.done if cell.done else cell.n * spent / rows
-
-    return spent / sum(cell.total * seconds_each(cell) for cell in cells)
+    nearest = min(measured, key=lambda other: abs(math.log(other.n / cell.n)))
+    return nearest.seconds / nearest.done * cell.n / nearest.n

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,63 +10,7 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 
 from relusieve import checks
-
-
-class MisuseError(ValueError):
-    """A study is wrongly put together. Unlike a replication's failure, this stops it."""
-
-
-@dataclass(frozen=True)
-class Sample:
-    """One replication's data.
-
-    Parameters
-    ----------
-    x : array of (n, d) or (n,), or a data frame
-    y : array of (n,)
-    f0 : array of (n,), optional
-        The true function at each row. Without it there is no `rho2`.
-    groups : array of (n,), optional
-        Clusters, for any method whose `fit` takes `groups`.
-    test : Sample, optional
-        New rows with the same true function, for `test_rho2`.
-
-    Examples
-    --------
-    A design that is a function, here with errors that are shared within clusters of ten:
-
-    >>> import numpy as np
-    >>> import relusieve as rs
-    >>> def clustered(rng, n):
-    ...     x, groups = rng.random(n), np.arange(n) // 10
-    ...     shocks = rng.normal(size=groups.max() + 1)
-    ...     y = 2 * x + shocks[groups] + rng.normal(size=n)
-    ...     return rs.Sample(x, y, f0=2 * x, groups=groups)
-    >>> clustered(np.random.default_rng(0), 50).x.shape
-    (50, 1)
-    """
-
-    x: Any
-    y: Any
-    f0: Any = None
-    groups: Any = None
-    test: "Sample | None" = field(default=None, kw_only=True)
-
-    def __post_init__(self) -> None:
-        x = self.x if hasattr(self.x, "columns") else np.asarray(self.x)
-        if len(x.shape) not in (1, 2):
-            raise MisuseError(f"a sample's x must have shape (n,) or (n, d), not {x.shape}")
-        given = ["y", *(name for name in ("f0", "groups") if getattr(self, name) is not None)]
-        columns = {
-            name: _column(f"a sample's {name}", getattr(self, name), len(x)) for name in given
-        }
-        checks.settle(self, x=x if len(x.shape) == 2 else x[:, None], **columns)
-        if not isinstance(self.test, Sample | None):
-            raise MisuseError(f"a sample's test must be a Sample, not {type(self.test).__name__}")
-        if self.test is not None and self.test.x.shape[1] != self.x.shape[1]:
-            raise MisuseError(
-                f"a sample's test must have as many columns as its x, not {self.test.x.shape[1]}"
-            )
+from relusieve.montecarlo.sample import MisuseError, Sample, column, true_values
 
 
 @dataclass(frozen=True)
@@ -116,13 +60,13 @@ class Design:
             checks.settle(self, covariates=checks.integer("covariates", self.covariates))
         checks.flag("fixed_covariates", self.fixed_covariates)
         checks.choice("response", self.response, ["continuous", "bernoulli"])
-        checks.settle(self, truth=None if self.truth is None else true_values(self.truth))
+        checks.settle(self, truth=None if self.truth is None else true_values("truth", self.truth))
 
     def __call__(self, rng: Generator, n: int, covariate_rng: Generator | None = None) -> Sample:
         """A sample of n rows. Its x is from `covariate_rng`, if that is given."""
         x, f0 = self.points(covariate_rng or rng, n)
         if self.response == "continuous":
-            return Sample(x, f0 + _column("the noise", self._noise(rng, x), n), f0)
+            return Sample(x, f0 + column("the noise", self._noise(rng, x), n), f0)
         if f0.min() < 0 or f0.max() > 1:
             raise MisuseError("the target of a Bernoulli response must be a probability")
         return Sample(x, (rng.random(n) < f0).astype(int), f0)
@@ -139,16 +83,16 @@ class Design:
         -------
         x, f0
         """
-        if callable(self.covariates):
-            x = self.covariates(rng, n)
-        else:
-            x = rng.random((n, self.covariates))
+        if not callable(self.covariates):
+            uniform = rng.random((n, self.covariates))
+            return uniform, column("the target", self.target(uniform.copy()), n).astype(float)
+        x = self.covariates(rng, n)
         if np.ndim(x) not in (1, 2) or len(x) != n:
             raise MisuseError(f"the covariates must have shape ({n}, d), not {np.shape(x)}")
         x = x if hasattr(x, "columns") else np.reshape(x, (n, -1))
         # Copies, since `covariates` may return one array every time, and `target` may change x.
-        f0 = _column("the target", self.target(copy.deepcopy(x)), n)
-        return copy.deepcopy(x), f0.astype(float)
+        f0 = column("the target", self.target(_copy(x)), n)
+        return _copy(x), f0.astype(float)
 
     def _noise(self, rng: Generator, x: Any) -> Any:
         if isinstance(self.noise, float):
@@ -156,23 +100,12 @@ class Design:
         if hasattr(self.noise, "rvs"):
             return self.noise.rvs(size=len(x), random_state=rng)
         if callable(self.noise):
-            return self.noise(rng, copy.deepcopy(x))
+            return self.noise(rng, _copy(x))
         return self.noise.sample(len(x), rng=rng)
 
 
 AnyDesign = Callable[[Generator, int], Sample]
 
 
-def true_values(truth: Any) -> dict[str, float]:
-    if not isinstance(truth, Mapping):
-        checks.refuse("truth", "a dict from names to true values", truth)
-    return {str(name): checks.real(f"truth[{name!r}]", value) for name, value in truth.items()}
-
-
-def _column(name: str, values: ArrayLike, n: int) -> NDArray[Any]:
-    array = np.asarray(values)
-    if array.shape not in ((n,), (n, 1)):
-        raise MisuseError(
-            f"{name} must have one value for each of {n} rows, not shape {array.shape}"
-        )
-    return array.reshape(n)
+def _copy(x: Any) -> Any:
+    return x.copy("K") if type(x) is np.ndarray else copy.deepcopy(x)

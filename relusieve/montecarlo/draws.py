@@ -2,23 +2,28 @@
 
 import copy
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from relusieve.montecarlo.design import AnyDesign, Design, MisuseError, Sample
+from relusieve.montecarlo.design import AnyDesign, Design
 from relusieve.montecarlo.recording import recorded
+from relusieve.montecarlo.sample import MisuseError, Sample
 
 _TRIES = 20
 
 
-@dataclass(frozen=True)
-class Draw:
+class Draw(NamedTuple):
+    n: int
+    replication: int
     random_state: int  # for the methods
     sample: Sample
     test_x: Any = None  # new points, and the truth there
     test_f0: Any = None
+
+    def method_rng(self) -> np.random.Generator:
+        """For a method that is a function. It is independent of the sample."""
+        return np.random.default_rng([self.random_state, self.n, self.replication])
 
 
 class Stack(NamedTuple):
@@ -34,8 +39,6 @@ class Stack(NamedTuple):
 def stacked(draws: list[Draw]) -> Stack | None:
     """None unless they are all alike, and hold only finite numbers in two or more rows."""
     fields = [(d.sample.x, d.sample.y, d.sample.f0, d.test_x, d.test_f0) for d in draws]
-    if any(drawn.sample.groups is not None for drawn in draws):
-        return None
     arrays: list[Any] = []
     for values in zip(*fields, strict=True):
         if all(each is None for each in values):
@@ -64,14 +67,14 @@ def draw(design: AnyDesign, seed: int, n: int, replication: int) -> Draw:
             covariate_rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(n,)))
         sample = design(rng, n, covariate_rng)
         test_x, test_f0 = design.points(rng, max(500, n // 10))
-        return Draw(random_state, sample, test_x, test_f0)
+        return Draw(n, replication, random_state, sample, test_x, test_f0)
     sample = design(rng, n)
     if not isinstance(sample, Sample):
         raise MisuseError(f"a design must return a Sample, not {type(sample).__name__}")
     sample = copy.deepcopy(sample)
     if sample.test is None or sample.test.f0 is None:
-        return Draw(random_state, sample)
-    return Draw(random_state, sample, sample.test.x, sample.test.f0)
+        return Draw(n, replication, random_state, sample)
+    return Draw(n, replication, random_state, sample, sample.test.x, sample.test.f0)
 
 
 def tried_sample(design: AnyDesign, seed: int, n: int, replication: int) -> Sample | None:

@@ -1,5 +1,7 @@
-"""The parts and the seeds of a method, which may be a pipeline or a search around others."""
+"""The kinds, the parts and the seeds of a method, which may be a pipeline or a search."""
 
+import inspect
+import json
 import zlib
 from collections.abc import Iterator
 from typing import Any
@@ -9,12 +11,33 @@ from sklearn.pipeline import Pipeline
 
 from relusieve import checks
 from relusieve.fitting import SieveMethod
+from relusieve.montecarlo.definitions import describe
 
 
-def check_method(name: str, method: Any) -> Any:
-    if isinstance(method, type) or not hasattr(method, "fit"):
-        checks.refuse(name, "an object with a fit method", method)
-    return method
+def check_method(name: str, method: Any) -> None:
+    wanted = "an object with a fit method, or a function of (sample, rng)"
+    if isinstance(method, type) or not (callable(method) or _fits(method)):
+        checks.refuse(name, wanted, method)
+    if is_function(method) and not _accepts(method, 2):
+        checks.refuse(name, wanted, method)
+
+
+def is_function(method: Any) -> bool:
+    return not _fits(method)
+
+
+def _fits(method: Any) -> bool:
+    return hasattr(method, "fit") or hasattr(method, "fit_many")
+
+
+def _accepts(function: Any, arguments: int) -> bool:
+    try:
+        inspect.signature(function).bind(*range(arguments))
+    except TypeError:
+        return False
+    except ValueError:  # it is compiled, and does not say
+        pass
+    return True
 
 
 def parts(method: Any) -> Iterator[Any]:
@@ -31,9 +54,40 @@ def sieve_methods(method: Any) -> list[SieveMethod]:
     return [each for each in parts(method) if isinstance(each, SieveMethod)]
 
 
+def devices_of(method: Any) -> set[str]:
+    """Where it trains. A user's own code that names this package is taken to use the default."""
+    if own := {each.device for each in sieve_methods(method)}:
+        return own
+    return {"auto"} if '"relusieve' in json.dumps(describe(method)) else set()
+
+
 def fits_many(method: Any) -> bool:
-    """Whether `fit_many` is its `fit`, which a user's subclass may have overridden."""
-    return isinstance(method, SieveMethod) and method.fit.__module__.startswith("relusieve.")
+    """Whether its `fit_many` stands for its `fit`, which a subclass may have overridden."""
+    if not hasattr(method, "fit_many"):
+        return False
+    for cls in type(method).__mro__:
+        if "fit_many" in vars(cls):
+            break
+        if "fit" in vars(cls) and not cls.__module__.startswith("relusieve."):
+            return False
+    return True
+
+
+def is_ours(method: Any) -> bool:
+    """Whether its `fit_many` is the scheduler's."""
+    return getattr(type(method), "fit_many", None) is SieveMethod.fit_many
+
+
+def takes_states(method: Any) -> bool:
+    """Whether its `fit_many` can seed each sample."""
+    return _accepts(method.fit_many, 2)
+
+
+def is_batched(method: Any) -> bool:
+    """Not if the replications of a batch would have to share a seed."""
+    if not fits_many(method):
+        return False
+    return takes_states(method) or not any(hasattr(each, "random_state") for each in parts(method))
 
 
 def predicts_in_batch(method: Any) -> bool:

@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import pandas as pd
 
+from relusieve.montecarlo.cells import truth_in
+from relusieve.montecarlo.columns import levels, own_truths
 from relusieve.montecarlo.summaries import COMPANIONS, companion
 
 _MOST_KINDS = 5  # of warnings, for each method
@@ -12,18 +15,18 @@ _FIGURES = re.compile(r"(?<![\w'])\d[\d.,]*(e[+-]?\d+)?")
 
 
 def on_lost_and_mixed(results: pd.DataFrame) -> Iterator[str]:
-    columns = results.reindex(columns=["method", "status", "reason", "release", "backend"])
-    for method, rows in columns.groupby("method", sort=False):
+    names = [*levels(results, "method"), "status", "reason", "release", "backend"]
+    for method, rows in _by_method(results.reindex(columns=names)):
         lost = rows[rows["status"] != "ok"]
         if len(lost):
             yield (
-                f"{len(lost):,} replications of {method!r} failed or diverged. "
+                f"{len(lost):,} replications of {method} failed or diverged. "
                 f"The commonest reason: {lost['reason'].mode()[0]}"
             )
         origins = rows[["release", "backend"]].drop_duplicates()
         if len(origins) > 1:
             listed = ", ".join(" on ".join(origin) for origin in origins.to_numpy())
-            yield f"The results of {method!r} mix releases or back ends: {listed}"
+            yield f"The results of {method} mix releases or back ends: {listed}"
 
 
 def unmatched_truth(results: pd.DataFrame, truth: Mapping[str, float]) -> list[str]:
@@ -34,40 +37,56 @@ def unmatched_truth(results: pd.DataFrame, truth: Mapping[str, float]) -> list[s
     return [name for name in truth if name not in known]
 
 
-def on_truth(results: pd.DataFrame, truth: Mapping[str, float]) -> Iterator[str]:
-    if names := unmatched_truth(results, truth):
+def on_truth(results: pd.DataFrame, truth: Mapping[Any, Any]) -> Iterator[str]:
+    """Of each design's own, and of the samples'."""
+    if names := unmatched_truth(results, dict.fromkeys(own_truths(results), 0)):
+        yield f"A sample's truth names {_listed(names)}, but no statistic or feature is called so."
+    designs = results["design"].unique() if "design" in results else [None]
+    named = {name: 0 for design in designs for name in truth_in(truth, design)}
+    if names := unmatched_truth(results, named):
         yield (
-            f"truth names {', '.join(map(repr, names))}, but no statistic or feature is called so. "
+            f"truth names {_listed(names)}, but no statistic or feature is called so. "
             "Correct it to get the bias and coverage: a checkpoint will resume."
         )
 
 
 def on_warnings(warnings: pd.DataFrame) -> Iterator[str]:
     """Those that differ only in their figures are of one kind."""
-    for method, rows in warnings.groupby("method", sort=False):
-        kinds = [each for _, each in rows.groupby(rows["message"].map(_kind), sort=False)]
+    for method, rows in _by_method(warnings):
+        kinds = [each for _, each in rows.groupby(_kinds(rows["message"]), sort=False)]
         kinds.sort(key=len, reverse=True)
         for each in kinds[:_MOST_KINDS]:
             count = len(each.drop_duplicates(["n", "replication"]))
             first = each["message"].iloc[0]
-            yield f"{count:,} replications of {method!r} warned. The first: {first}"
+            yield f"{count:,} replications of {method} warned. The first: {first}"
         if len(kinds) > _MOST_KINDS:
-            yield f"The study's `warnings` has {len(kinds) - _MOST_KINDS} more kinds for {method!r}"
+            yield f"The study's `warnings` has {len(kinds) - _MOST_KINDS} more kinds for {method}"
 
 
 def on_missing_companions(results: pd.DataFrame) -> Iterator[str]:
     numeric = [str(name) for name in results.select_dtypes("number")]
     pairs = [(name, companion(name, suffix)) for name in numeric for suffix in COMPANIONS]
     for name, column in (pair for pair in pairs if pair[1] in results):
-        estimated = results.loc[results[name].notna(), ["method", column]]
-        for method, values in estimated.groupby("method", sort=False)[column]:
+        estimated = results.loc[results[name].notna(), [*levels(results, "method"), column]]
+        for method, rows in _by_method(estimated):
+            values = rows[column]
             missing = values.isna().sum()
             if 0 < missing < len(values):
                 yield (
-                    f"{missing:,} of {len(values):,} values of {name} from {method!r} have no "
+                    f"{missing:,} of {len(values):,} values of {name} from {method} have no "
                     f"{column}. The figures that need it are of the others."
                 )
 
 
-def _kind(message: str) -> str:
-    return _FIGURES.sub("#", message)
+def _by_method(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each method's rows in each design, and the words for them."""
+    for labels, rows in table.groupby(levels(table, "method"), sort=False, dropna=False):
+        yield " in ".join(map(repr, reversed(labels))), rows
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(map(repr, names))
+
+
+def _kinds(messages: "pd.Series[str]") -> "pd.Series[str]":
+    return messages.map({each: _FIGURES.sub("#", each) for each in messages.unique()})

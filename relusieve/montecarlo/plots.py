@@ -1,16 +1,21 @@
-"""Plots. Each draws on the matplotlib axes that it is given, or on new ones, and returns them."""
+"""Plots. Each draws on the matplotlib axes that it is given, or on new ones, and returns them.
+
+A study with labelled designs has a panel for each, and then its axes are an array.
+"""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
-from relusieve.montecarlo.design import Sample
+from relusieve import checks
+from relusieve.montecarlo.sample import Sample
 from relusieve.montecarlo.scoring import fitted_values
 from relusieve.montecarlo.study import Study
+from relusieve.table import for_matplotlib
 from relusieve.training import Networks
 
 if TYPE_CHECKING:
@@ -19,6 +24,7 @@ if TYPE_CHECKING:
 __all__ = ["convergence", "fits", "loss", "qq"]
 
 _MOST_POINTS, _MOST_CURVES = 2000, 50
+_PANELS_ACROSS = 3
 
 
 def fits(sample: Sample, fitted: Mapping[str, Any] | Any, ax: "Axes | None" = None) -> "Axes":
@@ -57,25 +63,31 @@ def fits(sample: Sample, fitted: Mapping[str, Any] | Any, ax: "Axes | None" = No
     if sample.f0 is not None:
         (lines["truth"],) = ax.plot(along[shown], sample.f0[shown], "k--", linewidth=1, zorder=3)
     models = fitted if isinstance(fitted, Mapping) else {"fit": fitted}
-    for label, model in models.items():
-        values = fitted_values(model, sample.x)[shown]
-        (lines[label],) = ax.plot(along[shown], values, "-" if curve else ".", markersize=3)
+    for index, (label, model) in enumerate(models.items()):
+        values = fitted_values(model, sample.x)[shown]  # perhaps a column for each quantile
+        style, colour = "-" if curve else ".", f"C{index}"
+        lines[label], *_ = ax.plot(along[shown], values, style, markersize=3, color=colour)
     ax.set(xlabel="x" if curve else "f0", ylabel="y" if curve else "fitted")
-    return _legend(ax, lines)
+    _legend(ax, lines)
+    return ax
 
 
-def convergence(study: Study, statistic: str = "rho2", ax: "Axes | None" = None) -> "Axes":
+def convergence(
+    study: Study, statistic: str = "rho2", ax: Any = None, *, design: str | None = None
+) -> Any:
     """Each method's median against n on log scales, in a band from its 5% to its 95% quantile.
 
     Parameters
     ----------
     study : Study
     statistic : str
-    ax : matplotlib axes, optional
+    ax : matplotlib axes, or one for each design, optional
+    design : str, optional
+        The label of the one design to draw.
 
     Returns
     -------
-    matplotlib axes
+    matplotlib axes, or an array with one for each design
 
     Examples
     --------
@@ -87,20 +99,26 @@ def convergence(study: Study, statistic: str = "rho2", ax: "Axes | None" = None)
     >>> ax.get_xlabel(), ax.get_ylabel()
     ('n', 'test_rho2')
     """
-    ax, lines = _axes(ax), {}
     summary = study.summary(statistic).reset_index()
-    for label, cells in summary.groupby(_labels(summary), sort=False):
-        (line,) = ax.loglog(cells["n"], cells["median"], "o-")
-        ax.fill_between(
-            cells["n"], cells["q05"], cells["q95"], color=line.get_color(), alpha=0.15, linewidth=0
-        )
-        lines[str(label)] = line
-    sizes = summary["n"].unique()
-    ax.set_xticks(sizes, [f"{n:,}" for n in sizes])
-    ax.set_xticks([], minor=True)
-    ax.set_xlabel("n")
-    ax.set_ylabel(statistic, parse_math=False)
-    return _legend(ax, lines)
+    if summary.empty:
+        raise ValueError(f"the study has no {statistic}")
+    colours = _colours(_labels(summary))
+
+    def draw(ax: "Axes", rows: pd.DataFrame) -> dict[str, Any]:
+        lines = {}
+        for label, cells in rows.groupby(_labels(rows), sort=False):
+            n, colour = cells["n"], colours[label]
+            (lines[str(label)],) = ax.plot(n, cells["median"], "o-", color=colour)
+            ax.fill_between(n, cells["q05"], cells["q95"], color=colour, alpha=0.15, linewidth=0)
+        ax.set(xscale="log", yscale="log" if (rows["median"].dropna() > 0).all() else "linear")
+        sizes = rows["n"].unique()
+        ax.set_xticks(sizes, [f"{n:,}" for n in sizes])
+        ax.set_xticks([], minor=True)
+        ax.set_xlabel("n")
+        _write(ax.yaxis.label, statistic)
+        return lines
+
+    return _by_design(summary, design, ax, draw)
 
 
 def qq(
@@ -108,8 +126,10 @@ def qq(
     method: str | None = None,
     n: int | None = None,
     statistic: str = "centered_sum",
-    ax: "Axes | None" = None,
-) -> "Axes":
+    ax: Any = None,
+    *,
+    design: str | None = None,
+) -> Any:
     """The standardised statistic against normal quantiles, for the cells that match.
 
     Parameters
@@ -118,11 +138,13 @@ def qq(
     method : str, optional
     n : int, optional
     statistic : str
-    ax : matplotlib axes, optional
+    ax : matplotlib axes, or one for each design, optional
+    design : str, optional
+        The label of the one design to draw.
 
     Returns
     -------
-    matplotlib axes
+    matplotlib axes, or an array with one for each design
 
     Examples
     --------
@@ -140,14 +162,20 @@ def qq(
         rows = rows[rows["n"] == n]
     if rows.empty:
         raise ValueError(f"the study has no {statistic} for method={method!r} and n={n!r}")
-    ax, lines = _axes(ax), {}
-    for (name, size), values in rows.groupby([_labels(rows), rows["n"]], sort=False)[statistic]:
-        quantiles, ordered = stats.probplot((values - values.mean()) / values.std(), fit=False)
-        (lines[f"{name}, n = {size:,}"],) = ax.plot(quantiles, ordered, ".", markersize=4)
-    ax.axline((0, 0), slope=1, color="k", linestyle="--", linewidth=1)
-    ax.set_xlabel("normal quantile")
-    ax.set_ylabel(f"standardised {statistic}", parse_math=False)
-    return _legend(ax, lines)
+    rows = rows.assign(_label=_labels(rows) + rows["n"].map(", n = {:,}".format))
+    colours = _colours(rows["_label"])
+
+    def draw(ax: "Axes", rows: pd.DataFrame) -> dict[str, Any]:
+        lines = {}
+        for label, values in rows.groupby("_label", sort=False)[statistic]:
+            points = stats.probplot((values - values.mean()) / values.std(), fit=False)
+            (lines[str(label)],) = ax.plot(*points, ".", markersize=4, color=colours[label])
+        ax.axline((0, 0), slope=1, color="k", linestyle="--", linewidth=1)
+        ax.set_xlabel("normal quantile")
+        _write(ax.yaxis.label, f"standardised {statistic}")
+        return lines
+
+    return _by_design(rows, design, ax, draw)
 
 
 def loss(networks: Networks, ax: "Axes | None" = None) -> "Axes":
@@ -186,7 +214,8 @@ def loss(networks: Networks, ax: "Axes | None" = None) -> "Axes":
                 linewidth=0.7,
             )
     ax.set(xlabel="epoch", ylabel="loss")
-    return _legend(ax, lines)
+    _legend(ax, lines)
+    return ax
 
 
 def _labels(rows: pd.DataFrame) -> "pd.Series[str]":
@@ -197,6 +226,48 @@ def _labels(rows: pd.DataFrame) -> "pd.Series[str]":
     return rows["method"].where(features == "", rows["method"] + ", " + features)
 
 
+def _colours(labels: "pd.Series[str]") -> dict[Any, str]:
+    """The same in every panel."""
+    return {label: f"C{index}" for index, label in enumerate(labels.unique())}
+
+
+def _by_design(
+    rows: pd.DataFrame, design: str | None, ax: Any, draw: Callable[..., dict[str, Any]]
+) -> Any:
+    designs = dict(list(rows.groupby("design", sort=False))) if "design" in rows else {}
+    if design is not None:
+        if design not in designs:
+            checks.refuse("design", f"among the study's labels, {list(designs)}", design)
+        designs = {design: designs[design]}
+    if not designs:
+        ax = _axes(ax)
+        _legend(ax, draw(ax, rows))
+        return ax
+    axes = _panels(len(designs)) if ax is None else np.ravel(ax)
+    lines: dict[str, Any] = {}
+    if len(axes) != len(designs):
+        raise ValueError(
+            f"the study has the designs {list(designs)}: give ax one for each, or choose a design"
+        )
+    for panel, (label, own) in zip(axes, designs.items(), strict=True):
+        lines |= draw(panel, own)
+        _write(panel.set_title(""), str(label))
+    if ax is None and len(axes) > 1:
+        _legend(axes[0].figure, lines, loc="outside lower center", ncols=min(len(lines), 4))
+    else:
+        _legend(axes[0], lines)
+    return axes[0] if len(axes) == 1 else axes
+
+
+def _panels(count: int) -> Any:
+    import matplotlib.pyplot as plt
+
+    down = math.ceil(count / _PANELS_ACROSS)
+    across = math.ceil(count / down)
+    figure = plt.figure(figsize=(max(3.4 * across, 5), 3 * down + 0.6), layout="constrained")
+    return np.array([figure.add_subplot(down, across, place + 1) for place in range(count)])
+
+
 def _axes(ax: "Axes | None") -> "Axes":
     if ax is not None:
         return ax
@@ -205,9 +276,13 @@ def _axes(ax: "Axes | None") -> "Axes":
     return plt.subplots(layout="constrained")[1]
 
 
-def _legend(ax: "Axes", lines: Mapping[str, Any]) -> "Axes":
+def _write(artist: Any, label: str) -> None:
+    text, has_math = for_matplotlib(label)
+    artist.set(text=text, parse_math=has_math)
+
+
+def _legend(owner: Any, lines: Mapping[str, Any], **options: Any) -> None:
     """Labels stay as they are, dollar signs and leading underscores too."""
-    legend = ax.legend(lines.values(), ["."] * len(lines), frameon=False)
+    legend = owner.legend(lines.values(), ["."] * len(lines), frameon=False, **options)
     for text, label in zip(legend.get_texts(), lines, strict=True):
-        text.set(text=label, parse_math=False)
-    return ax
+        _write(text, str(label))

@@ -1,16 +1,17 @@
-"""Whether a design draws from the `rng` that it is given, and from nothing else."""
+"""Whether a design or a function draws from the `rng` that it is given, and from nothing else."""
 
 import pickle
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any, NoReturn
 
 import numpy as np
 
 from relusieve.montecarlo.definitions import captured_generators, describe, same
-from relusieve.montecarlo.design import AnyDesign, Design, MisuseError, Sample
+from relusieve.montecarlo.design import AnyDesign, Design
 from relusieve.montecarlo.draws import first_samples, tried_sample
+from relusieve.montecarlo.sample import MisuseError, Sample
 
 
 def check_randomness(design: AnyDesign, seed: int, sizes: list[int], replications: int) -> None:
@@ -33,6 +34,18 @@ def check_randomness(design: AnyDesign, seed: int, sizes: list[int], replication
         noiseless = isinstance(design, Design) and design.noise == 0
         if replications > 1 and second is not None and not noiseless:
             _check_variation(first, chain([second], (sample for _, sample in samples)), n)
+
+
+def check_function(label: str, method: Any, call: Callable[[], Any]) -> None:
+    """Calls it once, and again on the same sample only if that moved another generator."""
+    captured = captured_generators(method)
+    start, first, middle = _states(captured), call(), _states(captured)
+    if start != middle and repr(first) != repr(call()) and middle != _states(captured):
+        raise MisuseError(
+            f"the method {label!r} must draw all of its randomness from the rng that it is given, "
+            "but it uses a generator of its own or a global one. Pass a library "
+            "random_state=int(rng.integers(2**32))."
+        )
 
 
 def _states(captured: list[Any]) -> bytes:

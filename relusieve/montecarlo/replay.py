@@ -8,10 +8,11 @@ from itertools import chain, islice, zip_longest
 from typing import Any
 
 from relusieve.montecarlo.checkpoint import Checkpoint
+from relusieve.montecarlo.columns import CONTEXT, HIDDEN, MACHINE, Row
+from relusieve.montecarlo.experiment import Key
 from relusieve.montecarlo.failures import is_from_outside
-from relusieve.montecarlo.scoring import CONTEXT, HIDDEN, MACHINE, Row
 
-Compute = Callable[[str, int, int], list[Row]]
+Compute = Callable[[Key, int, int], list[Row]]
 
 _SECONDS = 5.0  # for each method, where replaying is the only check of its code
 # Release 0.2.0 took the test_rho2 of a design that is a function from a second sample.
@@ -19,28 +20,28 @@ _NOT_COMPARED = ("release", "backend", "test_rho2", *HIDDEN)
 
 
 def changed_result(
-    store: Checkpoint, method: str, compute: Compute, thorough: bool, trainers: set[str]
+    store: Checkpoint, key: Key, compute: Compute, thorough: bool, trainers: set[str]
 ) -> str | None:
     """The first change, in words. It replays one replication or, to be thorough, many at each n.
 
     `trainers` says which of "method" and "statistics" use this package's networks.
     """
     deadline = time.perf_counter() + _SECONDS
-    for n, index, stored in _successes(store, method, None if thorough else 1):
-        now = compute(method, n, index)
+    for n, index, stored in _successes(store, key, None if thorough else 1):
+        now = compute(key, n, index)
         if is_from_outside(now[0].get("reason", "")):  # it tells nothing
             return None
         if not _rounded_alike(stored[0], now[0], trainers):
             if change := _changed_columns(stored[0], now[0]):
-                return f"replication {index} of {method!r} at n = {n} now comes out {change}"
+                return f"replication {index} of {key} at n = {n} now comes out {change}"
             return None
         if changes := _changes(stored, now):
             # A time, say, differs between any two runs, and so is no sign of an edit.
-            unsteady = _changes(now, compute(method, n, index))
+            unsteady = _changes(now, compute(key, n, index))
             for name in (name for name in changes if name not in unsteady):
                 was, is_now = changes[name]
                 return (
-                    f"replication {index} of {method!r} at n = {n} now comes out differently in "
+                    f"replication {index} of {key} at n = {n} now comes out differently in "
                     f"{name}: it was {was!r}, and is now {is_now!r}"
                 )
         if time.perf_counter() > deadline:
@@ -48,19 +49,19 @@ def changed_result(
     return None
 
 
-def has_success(store: Checkpoint, method: str) -> bool:
-    return next(_successes(store, method, 1), None) is not None
+def has_success(store: Checkpoint, key: Key) -> bool:
+    return next(_successes(store, key, 1), None) is not None
 
 
 def _successes(
-    store: Checkpoint, method: str, most: int | None
+    store: Checkpoint, key: Key, most: int | None
 ) -> Iterator[tuple[int, int, list[Row]]]:
     """Stored replications that did not fail, from each size in turn."""
 
     def at(n: int) -> Iterator[tuple[int, int, list[Row]]]:
-        return ((n, i, rows) for i, rows in store.rows(method, n) if rows[0]["status"] != "failed")
+        return ((n, i, rows) for i, rows in store.rows(key, n) if rows[0]["status"] != "failed")
 
-    turns = zip_longest(*map(at, store.sizes(method)))
+    turns = zip_longest(*map(at, store.sizes(key)))
     return islice(filter(None, chain.from_iterable(turns)), most)
 
 

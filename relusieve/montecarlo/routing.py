@@ -1,89 +1,146 @@
-"""Fitting a method so that `groups` reach every part of it that takes them."""
+"""Fitting a method so that a sample's `groups`, `time` and `data` reach all that take them."""
 
 import copy
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from sklearn import config_context
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
+from sklearn.utils.metadata_routing import MetadataRequest, MetadataRouter, get_routing_for_object
 
-from relusieve.montecarlo.design import Sample
 from relusieve.montecarlo.methods import parts
+from relusieve.montecarlo.sample import Sample
+
+EXTRAS = ("groups", "time", "data")
+Names = tuple[str, ...]
+
+
+def extras(sample: Sample, names: Names = EXTRAS) -> dict[str, Any]:
+    """Those of these arguments of `fit` that the sample has."""
+    return {name: value for name in names if (value := getattr(sample, name)) is not None}
+
+
+def named_in_fit(method: Any) -> Names:
+    return tuple(name for name in EXTRAS if _takes(method, "fit", name))
+
+
+def reaches(method: Any, name: str) -> bool:
+    return _takes(method, "fit", name) or bool(_request(clone(method, safe=False), (name,)))
 
 
 def fit(model: Any, sample: Sample) -> Any:
     """On copies, which it may change. The model must be a clone, since its parts are altered."""
-    x, y, groups = copy.deepcopy((sample.x, sample.y, sample.groups))
-    if groups is not None and _takes_groups(model, "fit"):
-        model.fit(x, y, groups=groups)
-    elif groups is not None and _request_groups(model):
+    x, y, given = copy.deepcopy((sample.x, sample.y, extras(sample)))
+    direct = {name: value for name, value in given.items() if _takes(model, "fit", name)}
+    if routed := _request(model, tuple(name for name in given if name not in direct)):
+        given = {name: _Rows(value) if name == "data" else value for name, value in given.items()}
         # Without routing, a search keeps `groups` for its splitter. The setting is this thread's.
         with config_context(enable_metadata_routing=True):
-            model.fit(x, y, groups=groups)
+            model.fit(x, y, **direct, **{name: given[name] for name in routed})
     else:
-        model.fit(x, y)
+        model.fit(x, y, **direct)
     return model
 
 
-def _takes_groups(part: Any, action: str) -> bool:
+class _Rows(dict[str, Any]):
+    """Named columns, which scikit-learn splits into folds as it does an array."""
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (len(next(iter(self.values()))),)
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str):
+            return super().__getitem__(key)
+        return _Rows({name: column[key] for name, column in self.items()})
+
+
+def _takes(part: Any, action: str, name: str) -> bool:
+    """By name; or as a wrapper that scikit-learn cannot route through, by its keywords."""
     if isinstance(part, type) or not callable(getattr(part, action, None)):
         return False
-    return "groups" in inspect.signature(getattr(part, action)).parameters
-
-
-def _request_groups(model: Any) -> bool:
-    """Has each part that takes `groups` ask for them, and tells whether they would get there."""
-    every = [part for part in parts(model) if not isinstance(part, type)]
-    takers = [part for part in every if _takes_groups(part, "fit") or _takes_groups(part, "split")]
-    if not takers:
+    parameters = list(inspect.signature(getattr(part, action)).parameters.values())
+    if name in [each.name for each in parameters[1:]]:  # the first is X, whatever it is called
+        return True
+    if action != "fit" or all(each.kind != each.VAR_KEYWORD for each in parameters):
         return False
+    inner = [each for each in getattr(part, "__dict__", {}).values() if each is not part]
+    return any(_takes(each, "fit", name) for each in inner) and not _is_router(part)
+
+
+def _taken(part: Any, names: Names) -> Names:
+    return tuple(n for n in names if _takes(part, "fit", n) or _takes(part, "split", n))
+
+
+def _request(model: Any, names: Names) -> Names:
+    """Has each part ask for those that it takes, and tells which would get there."""
+    every = [part for part in parts(model) if not isinstance(part, type)] if names else []
+    names = tuple(name for name in names if any(_taken(part, (name,)) for part in every))
+    if not names:
+        return ()
     with config_context(enable_metadata_routing=True):
         for part in reversed(every):  # a part's routing rests on that of its own parts
-            if hasattr(part, "set_fit_request") and _takes_groups(part, "fit"):
-                part.set_fit_request(groups=True)
-            elif _lacks_routing(part):
-                part.__class__ = _with_routing(part.__class__, _by_signature)
-            elif _swaps_steps(part):
-                part.estimator.__class__ = _with_routing(part.estimator.__class__, _for_any_steps)
-        return bool(get_routing_for_object(model).consumes("fit", ["groups"]))
+            if _is_router(part):
+                if own := [name for name in names if _takes(part, "fit", name)]:
+                    part.set_fit_request(**dict.fromkeys(own, True))
+                if _swaps_steps(part):
+                    _route(part.estimator, _for_any_steps, names)
+            elif _taken(part, names) or _refuses_routing(part):
+                _route(part, _by_signature, names)
+        return tuple(get_routing_for_object(model).consumes("fit", names))
 
 
-def _lacks_routing(part: Any) -> bool:
-    """As a user's own estimator or splitter may, and AdaBoost does."""
-    if not hasattr(part, "get_metadata_routing"):
-        return _takes_groups(part, "fit") or _takes_groups(part, "split")
+def _is_router(part: Any) -> bool:
+    if not hasattr(part, "get_metadata_routing") or _refuses_routing(part):
+        return False
+    return isinstance(part.get_metadata_routing(), MetadataRouter)
+
+
+def _refuses_routing(part: Any) -> bool:
+    """As AdaBoost does."""
     try:
-        part.get_metadata_routing()
+        getattr(part, "get_metadata_routing", lambda: None)()
     except NotImplementedError:
         return True
     return False
 
 
 def _swaps_steps(part: Any) -> bool:
-    """Whether it is a search among a pipeline's steps, of which only some may take `groups`."""
+    """Whether it is a search among a pipeline's steps, of which only some may take an argument."""
     candidates = [getattr(part, name, None) for name in ("param_grid", "param_distributions")]
     has_estimators = any(hasattr(each, "fit") for each in parts(candidates))
     return has_estimators and isinstance(getattr(part, "estimator", None), Pipeline)
 
 
+def _route(part: Any, routing: Callable[[Any, Names], Any], names: Names) -> None:
+    if part.__class__.__module__ != __name__:  # it may be in a search's grid twice
+        part.__class__ = _with_routing(part.__class__, routing, names)
+
+
 @cache
-def _with_routing(cls: type, routing: Callable[[Any], Any]) -> type:
+def _with_routing(cls: type, routing: Callable[[Any, Names], Any], names: Names) -> type:
     """A subclass, since a clone would lose an attribute."""
-    return type(cls.__name__, (cls,), {"get_metadata_routing": routing})
+    members = {"get_metadata_routing": lambda self: routing(self, names), "__module__": __name__}
+    return type(cls.__name__, (cls,), members)
 
 
-def _by_signature(part: Any) -> MetadataRequest:
-    request = MetadataRequest(type(part).__name__)
+def _by_signature(part: Any, names: Names) -> MetadataRequest:
+    request, base = MetadataRequest(type(part).__name__), type(part).__base__
+    with suppress(AttributeError, NotImplementedError):
+        request = copy.deepcopy(base.get_metadata_routing(part))  # type: ignore[union-attr]
     for action in ("fit", "split"):
-        if _takes_groups(part, action):
-            getattr(request, action).add_request(param="groups", alias=True)
+        for name in names:
+            if _takes(part, action, name):
+                getattr(request, action).add_request(param=name, alias=True)
     return request
 
 
-def _for_any_steps(pipeline: Pipeline) -> Any:
+def _for_any_steps(pipeline: Pipeline, names: Names) -> Any:
     request = MetadataRequest(type(pipeline).__name__)
-    request.fit.add_request(param="groups", alias=True)
+    for name in names:
+        request.fit.add_request(param=name, alias=True)
     return Pipeline.get_metadata_routing(pipeline).add_self_request(request)

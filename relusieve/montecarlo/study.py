@@ -1,26 +1,23 @@
 """A study's results, and their summaries."""
 
 import os
-import sys
 import warnings
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from relusieve import checks
 from relusieve.montecarlo import diagnostics, notes, summaries
-from relusieve.montecarlo.checkpoint import Checkpoint
-from relusieve.montecarlo.scoring import CONTEXT, DIAGNOSES, LABELS, MACHINE, SCORES, WARNINGS, Row
+from relusieve.montecarlo.cells import as_table, cells, check_distinct, true_value
+from relusieve.montecarlo.checkpoint import Checkpoint, design_facts
+from relusieve.montecarlo.columns import CONTEXT, LABELS, levels, own_truths, truth_column
+from relusieve.montecarlo.experiment import Label
+from relusieve.montecarlo.layout import across_sizes
+from relusieve.montecarlo.reading import WARNING_COLUMNS, read_tables
 from relusieve.table import Table
-
-_STATUSES = ("ok", "diverged", "failed")
-_WARNING_COLUMNS = ["method", "n", "replication", "message", "diagnosis"]
-_ROWS_AT_ONCE = 5000  # as Python objects, on the way into the DataFrame
 
 
 class StudyWarning(UserWarning):
@@ -48,10 +45,12 @@ class Study:
     ----------
     results : DataFrame
         A row for each method, n and replication, and for each feature of an inference method.
+        A column `design`, if there is one, is the first level of every summary.
         `status` is "ok", "diverged" or "failed", with the `reason`. `rho2` is the mean of
         (fitted - f0)^2 over the sample and `test_rho2` over new points, `q_n` the mean squared
         residual, and `centered_sum` the sum of fitted - f0 over the root of n.
     truth : dict
+        With labelled designs, a dict for each. A sample's own is in the column `truth[name]`.
     warnings : DataFrame
         A row for each `message` of a replication. `diagnosis` tells a sieve method's own verdict on
         its fit from a warning that was issued.
@@ -72,8 +71,11 @@ class Study:
     """
 
     results: Table
-    truth: dict[str, float]
-    warnings: Table = field(default_factory=lambda: Table(columns=_WARNING_COLUMNS))
+    truth: dict[str, Any]
+    warnings: Table = field(default_factory=lambda: Table(columns=WARNING_COLUMNS))
+
+    def __post_init__(self) -> None:
+        check_distinct(self.results)
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "Study":
@@ -88,7 +90,9 @@ class Study:
         Study
         """
         with Checkpoint(path, create=False) as store:
-            study = read_study(store, store.methods())
+            facts = store.facts()
+            truths = {label: facts.get(design_facts(label).truth, {}) for label in store.designs}
+            study = study_of(*read_tables(store, store.experiments()), truths)
         warn_of(study)
         return study
 
@@ -111,9 +115,9 @@ class Study:
 
         It has the mean, median, sd and 5% and 95% quantiles. A statistic with a true value also has
         its bias, empirical_se and rmse. With a companion `<name>_std_error`, or `<name>_ci_low` and
-        `<name>_ci_high`, or `<name>_p_value`, it has model_se, coverage and rejection_rate. Those
-        leave out the `incomplete` replications, whose companion is NaN. An inference method's
-        `estimate` has the true value of its feature.
+        `<name>_ci_high`, or `<name>_p_value`, it has model_se, coverage, the intervals' mean
+        ci_length, and rejection_rate. Those leave out the `incomplete` replications, whose
+        companion is NaN. An inference method's `estimate` has the true value of its feature.
 
         Parameters
         ----------
@@ -139,7 +143,8 @@ class Study:
             \text{rmse}^2 = \frac1R \sum_r (t_r - \theta)^2, \quad
             \text{model se}^2 = \frac1R \sum_r s_r^2.
 
-        `empirical_se` is the standard deviation of the :math:`t_r`. A share p, such as the
+        `empirical_se` is the standard deviation of the :math:`t_r - \theta`, where each
+        replication may have its own :math:`\theta`; `truth` is their mean. A share p, such as the
         coverage, has the Monte Carlo standard error :math:`\sqrt{p (1 - p) / R}`.
 
         References
@@ -156,7 +161,7 @@ class Study:
         alpha = checks.real("alpha, the size of a test,", alpha, 0, 0.5)
         names = self._statistics(statistics)
         records = []
-        for labels, rows in self._cells(["method", "n", "feature"]):
+        for labels, rows in cells(self.results, "method", "n"):
             present = [name for name in names if rows[name].notna().any()]
             if rows.empty:  # its lost replications must still be counted
                 present = names[:1]
@@ -168,10 +173,46 @@ class Study:
                     if len(values) and name.endswith("p_value"):
                         record |= summaries.rejection(values, alpha)
                     elif len(values):
-                        truth = self._true_value(name, labels.get("feature", ""))
+                        truth = true_value(self.truth, labels, rows, name)
                         record |= summaries.performance(rows, name, truth, level, alpha)
                 records.append(record)
-        return _table(records, ["method", "n", "feature", "statistic"])
+        return as_table(records, "method", "n", "feature", "statistic")
+
+    def table(
+        self,
+        statistics: str | Sequence[str] = "rho2",
+        figures: str | Sequence[str] = "mean",
+        digits: int | Mapping[str, int] | None = None,
+        *,
+        errors: bool = True,
+        level: float = 0.95,
+        alpha: float | None = None,
+    ) -> Table:
+        """A manuscript's table, as text: designs and methods down, and sample sizes across.
+
+        If any replication was lost, further columns count them.
+
+        Parameters
+        ----------
+        statistics : str or list of str
+            Columns of `results`.
+        figures : str or list of str
+            Columns of `summary`, such as "bias", "rmse", "coverage" and "ci_length".
+        digits : int or {figure: int}, optional
+            The decimals, as in `Table.compact`.
+        errors : bool
+            Whether each figure has its Monte Carlo standard error, in parentheses.
+        level, alpha : float
+            As in `summary`.
+
+        Returns
+        -------
+        Table
+        """
+        summary = self.summary(statistics, level, alpha)
+        if summary.empty:
+            raise ValueError(f"no method gives {statistics!r}: choose among the results' columns")
+        return across_sizes(summary, checks.listed(figures), digits, errors)
 
     def normality(self, statistic: str = "centered_sum", sigma: float | None = None) -> Table:
         """Tests of Theorem 4, for each method and n. Each needs 20 replications.
@@ -201,12 +242,12 @@ class Study:
         """
         self._statistics(statistic)
         records = []
-        for labels, rows in self._cells(["method", "n", "feature"]):
+        for labels, rows in cells(self.results, "method", "n"):
             noise = np.sqrt(rows["noise_variance"].mean()) if "noise_variance" in rows else np.nan
             null_sd = noise if sigma is None else checks.positive("sigma", sigma)
             values = rows[statistic].dropna().to_numpy(float)
             records.append(labels | diagnostics.normality(values, null_sd))
-        return _table(records, ["method", "n", "feature"])
+        return as_table(records, "method", "n", "feature")
 
     def rate(self, statistic: str = "rho2", level: float = 0.95) -> Table:
         """Each method's slope of log mean `statistic` on log n, with a Monte Carlo interval.
@@ -234,90 +275,30 @@ class Study:
         level = checks.level(level)
         if self.results["n"].nunique() < 2:
             raise ValueError("a rate needs two or more sample sizes")
-        cells = self._cells(["method", "feature"])
         records = [
-            labels | diagnostics.convergence(rows, statistic, level) for labels, rows in cells
+            labels | diagnostics.convergence(rows, statistic, level)
+            for labels, rows in cells(self.results, "method")
         ]
-        return _table(records, ["method", "feature"])
+        return as_table(records, "method", "feature")
 
     def __repr__(self) -> str:
-        counts = self.results.groupby(["method", "n"], sort=False)["replication"].nunique()
-        return "\n".join(
-            ["Study with these replications:", counts.unstack().to_string(), *self.notes()]
-        )
-
-    def _true_value(self, statistic: str, feature: str) -> float | None:
-        if statistic == "estimate" and feature in self.truth:
-            return self.truth[feature]
-        return self.truth.get(statistic)
+        by_cell = self.results.groupby(levels(self.results, "method", "n"), sort=False)
+        counts = by_cell["replication"].nunique().unstack().to_string()
+        return "\n".join(["Study with these replications:", counts, *self.notes()])
 
     def _statistics(self, wanted: str | Sequence[str] | None) -> list[str]:
-        numeric = [str(name) for name in self.results.select_dtypes("number") if name not in LABELS]
+        columns = self.results.select_dtypes("number")
+        numeric = [str(name) for name in columns if name not in ("design", *LABELS)]
         if wanted is not None:
             return [checks.choice("a statistic", name, numeric) for name in checks.listed(wanted)]
-        return [
-            name
-            for name in numeric
-            if name not in CONTEXT and not name.endswith(("std_error", "ci_low", "ci_high"))
-        ]
-
-    def _cells(self, keys: list[str]) -> Iterator[tuple[Row, pd.DataFrame]]:
-        """Each cell's labels and counts, and its rows that are ok. A lost replication has no
-        feature, so it counts against all of them."""
-        outer = [key for key in keys if key != "feature"]
-        for values, cell in self.results.groupby(outer, sort=False):
-            counts = Counter(cell.drop_duplicates(["n", "replication"])["status"])
-            labels: Row = dict(zip(outer, values, strict=True))
-            labels["replications"] = counts.total()
-            labels |= {status: counts[status] for status in _STATUSES}
-            ok = cell[cell["status"] == "ok"]
-            if "feature" not in cell:
-                yield labels, ok
-            elif ok.empty:
-                yield labels | {"feature": ""}, ok
-            else:
-                for feature, rows in ok.groupby(ok["feature"].fillna(""), sort=False):
-                    yield labels | {"feature": feature}, rows
+        context = [*CONTEXT, *map(truth_column, own_truths(numeric))]
+        companions = ("std_error", "ci_low", "ci_high")
+        return [name for name in numeric if name not in context and not name.endswith(companions)]
 
 
-def read_study(
-    store: Checkpoint,
-    methods: list[str],
-    sizes: list[int] | None = None,
-    replications: float = np.inf,
-) -> Study:
-    """All of the methods' results, or with `sizes` those that a call of `simulate` asks for."""
-    facts, remarks = store.facts(), []
-    # Release 0.2.0, whose rows name no machine, scored such a design on a second sample, which may
-    # have had another truth.
-    had_no_test = sizes is not None and facts.get("design") == "a function"
-
-    def cell(method: str, n: int) -> Iterator[Row]:
-        for index, stored in store.rows(method, n):
-            if index >= replications:
-                break
-            for key in (WARNINGS, DIAGNOSES):
-                for text in stored[0].pop(key, []):
-                    remarks.append((method, n, index, sys.intern(text), key == DIAGNOSES))
-            machine = stored[0].pop(MACHINE, None)
-            if machine is None and had_no_test:
-                stored[0].pop("test_rho2", None)
-            for row in stored:
-                yield {"method": method, "n": n, "replication": index} | _interned(row)
-
-    rows = (row for each in methods for n in sizes or store.sizes(each) for row in cell(each, n))
-    frames = []
-    while chunk := list(islice(rows, _ROWS_AT_ONCE)):
-        frames.append(pd.DataFrame(chunk))
-    results = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
-    own = [name for name in results if name not in (*LABELS, *SCORES, *CONTEXT)]
-    labels = [name for name in LABELS if name != "feature" or name in results]
-    columns = [*labels, *SCORES, *own, *(name for name in CONTEXT if name in results)]
-    return Study(
-        Table(results.reindex(columns=columns).infer_objects()),
-        facts.get("truth", {}),
-        Table(remarks, columns=_WARNING_COLUMNS),
-    )
+def study_of(results: Table, remarks: Table, truths: dict[Label, dict[str, float]]) -> Study:
+    truth: Any = truths.get(None, truths)
+    return Study(results, truth, remarks)
 
 
 def warn_of(study: Study) -> None:
@@ -329,16 +310,3 @@ def warn_of(study: Study) -> None:
         notes.on_warnings(issued),
     ):
         warnings.warn(note, StudyWarning, stacklevel=3)
-
-
-def _interned(row: Row) -> Row:
-    return {
-        name: sys.intern(value) if isinstance(value, str) else value for name, value in row.items()
-    }
-
-
-def _table(records: list[dict[str, Any]], index: list[str]) -> Table:
-    frame = pd.DataFrame(records)
-    if records:
-        frame = frame.set_index([name for name in index if name in frame])
-    return Table(frame)

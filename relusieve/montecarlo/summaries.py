@@ -29,7 +29,7 @@ def describe(values: Values) -> Figures:
 def performance(
     rows: pd.DataFrame,
     name: str,
-    truth: float | None,
+    truth: "float | pd.Series[float] | None",
     level: float = 0.95,
     alpha: float = 0.05,
 ) -> Figures:
@@ -37,8 +37,11 @@ def performance(
 
     Intervals and tests that are not given are the normal ones of its standard error. Each figure
     is of the rows that have what it needs, and `incomplete` counts those that lack any of that.
+    Where each replication has its own truth, `empirical_se` is the deviation of the errors.
     """
-    rows = rows[rows[name].notna()]
+    estimated = rows[name].notna().to_numpy()
+    rows = rows[estimated]
+    own_truth = truth.to_numpy(float)[estimated] if isinstance(truth, pd.Series) else None
 
     def column(suffix: str) -> Values | None:
         values = rows.get(companion(name, suffix))
@@ -48,7 +51,7 @@ def performance(
     figures: Figures = {}
     companions = [column(suffix) for suffix in COMPANIONS]
     std_errors, low, high, p_values = companions
-    if given := [each for each in companions if each is not None]:
+    if given := [each for each in [*companions, own_truth] if each is not None]:
         figures["incomplete"] = int(np.isnan(given).any(axis=0).sum())
     if std_errors is not None and (low is None or high is None):
         half_width = stats.norm.isf((1 - level) / 2) * std_errors
@@ -57,14 +60,20 @@ def performance(
         z = np.where((estimates == 0) & (std_errors == 0), 0, estimates / std_errors)
         p_values = 2 * stats.norm.sf(np.abs(z))
     if truth is not None:
-        figures |= {"truth": truth} | _mean("bias", estimates - truth)
-        figures |= _deviation("empirical_se", estimates)
-        figures |= _root_mean_square("rmse", estimates - truth)
+        true = np.full(len(rows), truth) if own_truth is None else own_truth
+        known = ~np.isnan(true)
+        errors, varies = (estimates - true)[known], len(np.unique(true[known])) != 1
+        figures["truth"] = true[known].mean() if varies else true[known][0]
+        figures |= _mean("bias", errors)
+        figures |= _deviation("empirical_se", errors if varies else estimates[known])
+        figures |= _root_mean_square("rmse", errors)
         if std_errors is not None:
             figures |= _root_mean_square("model_se", std_errors[~np.isnan(std_errors)])
         if low is not None and high is not None:
-            covers = (low <= truth) & (truth <= high)
-            figures |= _share("coverage", covers[~np.isnan(low) & ~np.isnan(high)])
+            covers = (low <= true) & (true <= high)
+            figures |= _share("coverage", covers[known & ~np.isnan(low) & ~np.isnan(high)])
+    if low is not None and high is not None:
+        figures |= _mean("ci_length", (high - low)[~np.isnan(high - low)])
     if p_values is not None:
         figures |= rejection(p_values, alpha)
     return figures

@@ -216,7 +216,7 @@ def foreign_database(path):
 def newer(path):
     path.write_bytes(KEPT.read_bytes())
     with closing(sqlite3.connect(path)) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
 
 
 @pytest.mark.parametrize(
@@ -224,7 +224,7 @@ def newer(path):
     [
         (lambda path: path.write_text("my thesis"), "not a relusieve checkpoint"),
         (foreign_database, "not a relusieve checkpoint"),
-        (newer, "format version 2.*upgrade"),
+        (newer, "format version 3.*upgrade"),
         (lambda path: path.write_bytes(KEPT.read_bytes()[:9000]), "damaged"),
         (
             lambda path: path.write_bytes(KEPT.read_bytes().replace(b'"q_n": 0', b'"q_n": 1')),

@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 import relusieve as rs
 from relusieve.fitting import scheduler
-from relusieve.montecarlo import replication
+from relusieve.montecarlo import batched
 from relusieve.training import Request
 from tests.support.studies import DESIGN, NETWORK, assert_same, simulate
 
@@ -60,7 +60,7 @@ def test_stacked_fits_are_the_estimators_own(design, changes, monkeypatch, round
     with warnings.catch_warnings(action="ignore", category=rs.StudyWarning):
         stacked = simulate(design=design, methods=method, n=[40, 300], batch_size=3)
         assert {each.x.ndim for asked in rounds for each in asked} == {3}
-        monkeypatch.setattr(replication, "can_stack", lambda method: False)
+        monkeypatch.setattr(batched, "can_stack", lambda method: False)
         apart = simulate(design=design, methods=method, n=[40, 300], batch_size=3)
     assert_same(stacked.results, apart.results)
     assert_same(stacked.warnings, apart.warnings)

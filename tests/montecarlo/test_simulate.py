@@ -22,7 +22,8 @@ from sklearn.pipeline import make_pipeline
 
 import relusieve as rs
 from relusieve.fitting import scheduler
-from relusieve.montecarlo.batches import Cell, Unfinished, share_done
+from relusieve.montecarlo.batches import Cell, Forecast, Unfinished
+from relusieve.montecarlo.experiment import Key
 from relusieve.training import devices
 from tests.support.studies import DESIGN, METHODS, NETWORK, assert_same, simulate
 
@@ -288,17 +289,20 @@ def test_ctrl_c_stops_a_pools_batches_and_leaves_the_pool_usable(tmp_path, monke
 
 def test_the_unfinished_replications_are_not_listed():
     assert list(Unfinished(8, np.array([0, 1, 4, 7]))) == [2, 3, 5, 6]
-    cell = Cell("method", 10, Unfinished(10**15, np.array([1])), 3)
+    cell = Cell(Key(None, "method"), 10, Unfinished(10**15, np.array([1])), 3)
     assert cell.take(1) == [0, 2, 3]
     assert cell.waiting == 10**15 - 4
 
 
 def test_progress_counts_time_and_not_replications():
-    quick, slow = (Cell("method", n, Unfinished(10, np.arange(0)), 1) for n in (100, 1000))
+    quick, slow = (
+        Cell(Key(None, "method"), n, Unfinished(10, np.arange(0)), 1) for n in (100, 1000)
+    )
     quick.done, quick.seconds = 10, 1.0
-    assert share_done([quick, slow]) == pytest.approx(1 / 11)
+    assert Forecast([quick, slow], []).share_done == pytest.approx(1 / 11)
+    assert Forecast([quick, slow], [(slow, 2.0)]).share_done == pytest.approx(1 / 21)
     slow.done, slow.seconds = 1, 3.0
-    assert share_done([quick, slow]) == pytest.approx(4 / 31)
+    assert Forecast([quick, slow], []).share_done == pytest.approx(4 / 31)
 
 
 @pytest.mark.parametrize(

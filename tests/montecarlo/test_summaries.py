@@ -31,7 +31,7 @@ def test_each_standard_error_is_the_spread_of_its_figure_over_studies():
         )
     figures = pd.DataFrame(figures)
     names = [name.removesuffix("_mcse") for name in figures if name.endswith("_mcse")]
-    assert len(names) == 11
+    assert len(names) == 12
     for name in names:
         assert figures[f"{name}_mcse"].mean() == pytest.approx(figures[name].std(), rel=0.12), name
     known = {

@@ -1,29 +1,22 @@
 """A DataFrame whose exports keep users' labels as text."""
 
-import math
-import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from shutil import get_terminal_size
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-_LATEX = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " "}
-    | {"[": "{[}", "*": "{*}"}  # at the start of a row, the line break before would take them
-)
-_NUMBER = r"[+-]?((\d[\d,]*(\.\d*)?|\.\d+)([eE][+-]?\d+)?%?|inf|nan)"
-# A number, perhaps with stars and its error or interval: "-1.5", "-1.5** (0.2)", "-1.5 [-2, -1]".
-_FIGURE = re.compile(
-    rf"{_NUMBER}\**( ?[(\[]{_NUMBER}([,;] ?{_NUMBER})?[)\]]\**| ?± ?{_NUMBER})?",
-)
+from relusieve import checks
+from relusieve.table.labels import for_latex, for_spreadsheet, is_figure
+from relusieve.table.rounding import as_text, column_format, with_error
 
 
 class Table(pd.DataFrame):
-    """A DataFrame. `to_latex` escapes its text, and `to_csv` disarms spreadsheet formulas.
+    r"""A DataFrame. `to_latex` escapes its text, and `to_csv` disarms spreadsheet formulas.
+
+    Text between ``\(`` and ``\)`` in a label is set as mathematics.
 
     Examples
     --------
@@ -41,13 +34,42 @@ class Table(pd.DataFrame):
     def _constructor_sliced(self) -> type["_Column"]:
         return _Column
 
-    def compact(self) -> "Table":
-        """Each figure and its Monte Carlo standard error as one text, like "0.953 (0.012)"."""
-        table = self.copy()
-        for name in [name for name in self if f"{name}_mcse" in self]:
-            pairs = zip(self[name], table.pop(f"{name}_mcse"), strict=True)
-            table[name] = [_with_error(*pair) for pair in pairs]
+    def compact(
+        self, digits: int | Mapping[str, int] | None = None, *, errors: bool = True
+    ) -> "Table":
+        """Each figure and its Monte Carlo standard error as one text, like "0.953 (0.012)".
+
+        Parameters
+        ----------
+        digits : int or {column: int}, optional
+            The decimals. By default a column has as many as show two digits of its typical error.
+        errors : bool
+            False leaves the errors out.
+
+        Returns
+        -------
+        Table
+        """
+        table, decimals = self.copy(), self._decimals(digits)
+        for name in [name for name in self if f"{name}_mcse" in self or name in decimals]:
+            values, own = _floats(self[name]), np.full(len(self), np.nan)
+            if f"{name}_mcse" in self:
+                own = _floats(table.pop(f"{name}_mcse"))
+            form = column_format(values, own, decimals.get(name))
+            pairs = zip(values, own if errors else own * np.nan, strict=True)
+            table[name] = [with_error(*pair, form) for pair in pairs]
         return table
+
+    def _decimals(self, digits: int | Mapping[str, int] | None) -> dict[Any, int]:
+        if digits is None:
+            return {}
+        floats = [name for name, kind in self.dtypes.items() if pd.api.types.is_float_dtype(kind)]
+        figures = [name for name in floats if not str(name).endswith("_mcse")]
+        if not isinstance(digits, Mapping):
+            return dict.fromkeys(figures, checks.integer("digits", digits, 0, 20))
+        if unknown := [name for name in digits if name not in figures]:
+            raise ValueError(f"digits names {unknown}, but the table's figures are {figures}")
+        return {k: checks.integer(f"digits[{k!r}]", each, 0, 20) for k, each in digits.items()}
 
     def __repr__(self) -> str:
         """A summary shows compactly and with every column, in blocks if the terminal is narrow."""
@@ -63,7 +85,7 @@ class Table(pd.DataFrame):
         return frame._repr_html_()
 
     def to_latex(self, *arguments: Any, escape: bool = True, **options: Any) -> Any:  # type: ignore[override]
-        """As pandas', with four significant digits unless `float_format` says otherwise.
+        """As pandas', with one number of decimals in each column. It needs only booktabs.
 
         Parameters
         ----------
@@ -72,8 +94,16 @@ class Table(pd.DataFrame):
         escape : bool
             False leaves LaTeX in the labels as it is.
         """
-        frame, options = self._with_text(_escaped if escape else str, options)
-        defaults: dict[str, Any] = {"float_format": "{:.4g}".format, "na_rep": ""}
+        table = self if "float_format" in options else self._rounded(options.get("formatters"))
+        shown = table if options.get("columns") is None else table.filter(options["columns"])
+        sides = "".join("r" if _has_figures(column) else "l" for _, column in shown.items())
+        defaults: dict[str, Any] = {
+            "column_format": "l" * self.index.nlevels * options.get("index", True) + sides,
+            "multirow": False,
+            "multicolumn_format": "c",
+            "na_rep": "",
+        }
+        frame, options = table._with_text(for_latex if escape else str, options)
         return frame.to_latex(*arguments, escape=False, **defaults | options)
 
     def to_csv(self, *arguments: Any, **options: Any) -> Any:
@@ -84,10 +114,21 @@ class Table(pd.DataFrame):
         *arguments, **options
             As in pandas.
         """
-        frame, options = self._with_text(_disarmed, options)
+        frame, options = self._with_text(for_spreadsheet, options)
         for name in options.keys() & {"header", "index_label"}:
-            options[name] = _changed(_disarmed, options[name])
+            options[name] = _changed(for_spreadsheet, options[name])
         return frame.to_csv(*arguments, **options)
+
+    def _rounded(self, formatters: Any) -> "Table":
+        """Its floats as text, apart from those that have a formatter."""
+        table = self.copy()
+        for place, (name, column) in enumerate(self.items()):
+            is_free = not formatters or (isinstance(formatters, Mapping) and name not in formatters)
+            if is_free and pd.api.types.is_float_dtype(column):
+                form = column_format(values := _floats(column))
+                texts = [None if np.isnan(each) else as_text(each, form) for each in values]
+                table.isetitem(place, np.array(texts, object))
+        return table
 
     def _with_text(
         self, change: Callable[[str], str], options: dict[str, Any]
@@ -133,20 +174,9 @@ def _changed(change: Callable[[str], str], value: Any) -> Any:
     return change(value) if isinstance(value, str) else value
 
 
-def _escaped(text: str) -> str:
-    return text.translate(_LATEX)
+def _floats(column: "pd.Series[Any]") -> Any:
+    return column.to_numpy(float, na_value=np.nan)
 
 
-def _disarmed(text: str) -> str:
-    is_formula = text.startswith(tuple("=+-@\t\r")) and not _FIGURE.fullmatch(text)
-    return f"'{text}" if is_formula else text
-
-
-def _with_error(value: float, error: float) -> str:
-    """Both to the error's second digit, if that is not far from the point."""
-    if pd.isna(value):
-        return ""
-    if not 1e-7 < error < 1e7:
-        return f"{value:.4g} ({error:.2g})"
-    decimals = max(1 - math.floor(math.log10(error)), 0)
-    return f"{value:.{decimals}f} ({error:.{decimals}f})"
+def _has_figures(column: "pd.Series[Any]") -> bool:
+    return all(is_figure(str(each)) for each in column.dropna() if each != "")
