@@ -1,13 +1,19 @@
 """What `simulate` adds to bare training, in time and in memory. Run with `-s`."""
 
+import statistics
 import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
+from timeit import timeit
 
 import numpy as np
 import pytest
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import LinearRegression
+from sklearn.neural_network import MLPRegressor
 
 import relusieve as rs
 from relusieve.paper import table1, table2
@@ -35,6 +41,74 @@ def test_overhead(table, n, replications, contender, device, timed, all_cores):
         run,
         replications,
     )
+
+
+def wall_seconds(*runs, rounds=3):
+    """The best of each, taken in turn."""
+    return np.min([[timeit(run, number=1) for run in runs] for _ in range(rounds)], axis=0)
+
+
+@pytest.mark.filterwarnings("ignore::relusieve.StudyWarning")
+@pytest.mark.parametrize(("n", "replications", "most"), [(200, 20_000, 1.3), (2000, 3000, 1.15)])
+def test_against_a_hand_written_loop(n, replications, most, all_cores):
+    """At n = 2,000 the rival is `train` alone, on samples that are already drawn."""
+    part = table1.parts(Options(device="cpu"))["periodic"]
+    method = part.methods["relu"]
+
+    def draw():
+        samples = [part.design(np.random.default_rng(r), n) for r in range(replications)]
+        return [np.stack([getattr(each, name) for each in samples]) for name in ("x", "y", "f0")]
+
+    def train(x, y):
+        return rs.train(method.sieve(n), x, y, method.optimizer, device="cpu", n_jobs=2)
+
+    def by_hand():
+        x, y, f0 = draw()
+        return np.square(train(x, y).predict(x, n_jobs=2) - f0).mean(axis=1)
+
+    rival, own = wall_seconds(
+        by_hand if n == 200 else partial(train, *draw()[:2]),
+        lambda: rs.simulate(part.design, method, n, replications, n_jobs=2, progress=False),
+    )
+    print(f"\nAt n = {n:,}, simulate takes {own / rival:.2f} times its rival's {rival:.1f} s")
+    assert own < most * rival
+
+
+def pure_python(sample, rng):
+    """The Hodges-Lehmann estimate."""
+    y = sample.y.tolist()
+    return {"centre": statistics.median((a + b) / 2 for a in y for b in y)}
+
+
+@pytest.mark.filterwarnings("ignore::relusieve.StudyWarning")
+@pytest.mark.parametrize(
+    "method", [MLPRegressor((20, 20), max_iter=50), pure_python], ids=["mlp", "python"]
+)
+def test_two_cores_for_a_method_that_holds_the_gil(method, all_cores):
+    """On about 20 seconds of work, with the start of the process."""
+    study = partial(rs.simulate, rs.Design(lambda x: np.sin(6 * x)), method, 500, progress=False)
+    (pilot,) = wall_seconds(partial(study, 10, n_jobs=1), rounds=2)
+    runs = [partial(study, round(200 / pilot), n_jobs=jobs) for jobs in (1, 2)]
+    one, two = wall_seconds(*runs, rounds=1)
+    print(f"\nTwo cores are {one / two:.2f} times as fast as one, which takes {one:.0f} s")
+    assert one > 1.7 * two
+
+
+def test_the_progress_bars_estimate_of_the_time(all_cores):
+    """The bar foresees elapsed / share. Cells differ in cost by a factor of several hundred."""
+    part, shares = table1.parts(Options(device="cpu"))["periodic"], {}
+    methods = part.methods | {"forest": RandomForestRegressor(5), "line": LinearRegression()}
+    start = time.perf_counter()
+    rs.simulate(
+        {"periodic": part.design, "line": rs.Design(lambda x: x)}, methods, [200, 2000, 10_000], 150,
+        progress=lambda share: shares.setdefault(time.perf_counter() - start, share),
+    )  # fmt: skip
+    total = max(shares)
+    ratios = [elapsed / share / total for elapsed, share in shares.items() if elapsed > total / 10]
+    print(
+        f"\nFrom a tenth of {total:.0f} s on, it foresees {min(ratios):.2f} to {max(ratios):.2f} of it"
+    )
+    assert 1 / 1.5 < min(ratios) <= max(ratios) < 1.5
 
 
 STUDY = """

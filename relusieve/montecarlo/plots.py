@@ -77,6 +77,8 @@ def convergence(
 ) -> Any:
     """Each method's median against n on log scales, in a band from its 5% to its 95% quantile.
 
+    An estimate of a true value, or a median that is not positive, has a linear scale.
+
     Parameters
     ----------
     study : Study
@@ -110,7 +112,8 @@ def convergence(
             n, colour = cells["n"], colours[label]
             (lines[str(label)],) = ax.plot(n, cells["median"], "o-", color=colour)
             ax.fill_between(n, cells["q05"], cells["q95"], color=colour, alpha=0.15, linewidth=0)
-        ax.set(xscale="log", yscale="log" if (rows["median"].dropna() > 0).all() else "linear")
+        is_size = "truth" not in rows and (rows["median"].dropna() > 0).all()
+        ax.set(xscale="log", yscale="log" if is_size else "linear")
         sizes = rows["n"].unique()
         ax.set_xticks(sizes, [f"{n:,}" for n in sizes])
         ax.set_xticks([], minor=True)

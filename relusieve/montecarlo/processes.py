@@ -119,10 +119,10 @@ class Processes:
 def _users_code_by_value() -> Iterator[None]:
     """Imported afresh, a user's module would lack what the script has set in it."""
     with _packing, ExitStack() as registered:
-        already = cloudpickle.list_registry_pickle_by_value()
-        for name, module in list(sys.modules.items()):
+        for module in list(sys.modules.values()):
             with suppress(Exception):  # not every entry is a plain module
-                if name not in already and "__file__" in vars(module) and is_users(module):
+                is_new = module.__name__ not in cloudpickle.list_registry_pickle_by_value()
+                if is_new and "__file__" in vars(module) and is_users(module):
                     cloudpickle.register_pickle_by_value(module)
                     registered.callback(cloudpickle.unregister_pickle_by_value, module)
         yield

@@ -95,6 +95,8 @@ def _request(model: Any, names: Names) -> Names:
 
 
 def _is_router(part: Any) -> bool:
+    if part.__class__.__module__ == __name__:  # it has been given a routing here
+        return isinstance(part, Pipeline)
     if not hasattr(part, "get_metadata_routing") or _refuses_routing(part):
         return False
     return isinstance(part.get_metadata_routing(), MetadataRouter)

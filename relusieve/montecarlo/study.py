@@ -176,7 +176,8 @@ class Study:
                         truth = true_value(self.truth, labels, rows, name)
                         record |= summaries.performance(rows, name, truth, level, alpha)
                 records.append(record)
-        return as_table(records, "method", "n", "feature", "statistic")
+        table = as_table(records, "method", "n", "feature", "statistic")
+        return Table(table[summaries.in_order(table)])
 
     def table(
         self,

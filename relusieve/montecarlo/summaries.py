@@ -14,10 +14,20 @@ Values = NDArray[np.float64]
 Figures = dict[str, float]
 
 COMPANIONS = ("std_error", "ci_low", "ci_high", "p_value")
+_PERFORMANCE = (
+    *("incomplete", "truth", "bias", "empirical_se", "rmse", "model_se"),
+    *("coverage", "ci_length", "rejection_rate"),
+)
 
 
 def companion(name: str, suffix: str) -> str:
     return suffix if name == "estimate" else f"{name}_{suffix}"
+
+
+def in_order(columns: Any) -> list[str]:
+    """The same, whichever cell first had each figure."""
+    ranks = {name: rank for rank, name in enumerate(_PERFORMANCE)}
+    return sorted(columns, key=lambda name: ranks.get(name.removesuffix("_mcse"), -1))
 
 
 def describe(values: Values) -> Figures:

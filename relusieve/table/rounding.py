@@ -19,9 +19,9 @@ def column_format(values: Values, errors: Values | None = None, digits: int | No
     errors = np.empty(0) if errors is None else errors[np.isfinite(errors) & (errors > 0)]
     if len(usual := errors[(errors > _SMALL) & (errors < _LARGE)]):
         return f"z.{max(_place(np.median(usual)) + 1, _place(usual.min()), 0)}f"
-    if not len(usual := sizes[(sizes > 100 * _SMALL) & (sizes < _LARGE)]):
+    if not len(usual := sizes[(sizes >= 1e-4) & (sizes < _LARGE)]):
         return "z.3e" if len(sizes) else "z.0f"
-    most = max(_place(np.median(usual)) + 3, _place(usual.min()) + 1, 0)
+    most = max(_place(np.quantile(usual, 0.5, method="lower")) + 3, _place(usual.min()) + 1, 0)
     enough = (d for d in range(most) if np.array_equal(usual.round(d), usual.round(most)))
     return f"z.{next(enough, most)}f"
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from relusieve import checks
+from relusieve.table import latex
 from relusieve.table.labels import for_latex, for_spreadsheet, is_figure
 from relusieve.table.rounding import as_text, column_format, with_error
 
@@ -84,12 +85,12 @@ class Table(pd.DataFrame):
         frame: Any = pd.DataFrame(self.compact())
         return frame._repr_html_()
 
-    def to_latex(self, *arguments: Any, escape: bool = True, **options: Any) -> Any:  # type: ignore[override]
+    def to_latex(self, buf: Any = None, *, escape: bool = True, **options: Any) -> Any:  # type: ignore[override]
         """As pandas', with one number of decimals in each column. It needs only booktabs.
 
         Parameters
         ----------
-        *arguments, **options
+        buf, **options
             As in pandas.
         escape : bool
             False leaves LaTeX in the labels as it is.
@@ -97,14 +98,8 @@ class Table(pd.DataFrame):
         table = self if "float_format" in options else self._rounded(options.get("formatters"))
         shown = table if options.get("columns") is None else table.filter(options["columns"])
         sides = "".join("r" if _has_figures(column) else "l" for _, column in shown.items())
-        defaults: dict[str, Any] = {
-            "column_format": "l" * self.index.nlevels * options.get("index", True) + sides,
-            "multirow": False,
-            "multicolumn_format": "c",
-            "na_rep": "",
-        }
         frame, options = table._with_text(for_latex if escape else str, options)
-        return frame.to_latex(*arguments, escape=False, **defaults | options)
+        return latex.write(frame, buf, sides, options)
 
     def to_csv(self, *arguments: Any, **options: Any) -> Any:
         """As pandas', with an apostrophe before any text that a spreadsheet would run.

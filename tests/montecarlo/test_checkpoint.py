@@ -20,7 +20,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 import relusieve as rs
 from relusieve.montecarlo.checkpoint import Checkpoint
-from tests.support.studies import DESIGN, METHODS, NETWORK, assert_same, simulate
+from tests.support.studies import DESIGN, DESIGNS, METHODS, NETWORK, assert_same, simulate, slope
 
 KEPT = Path(__file__).parents[1] / "data" / "study-v1.sqlite"
 forks = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -66,8 +66,9 @@ def test_killed_at_twenty_moments_it_ends_the_same(path):
         return {}
 
     study = {
-        "methods": METHODS | {"network": clone(NETWORK).set_params(device="cpu")},
-        "replications": 300,
+        "methods": METHODS | {"network": clone(NETWORK).set_params(device="cpu"), "f": slope},
+        "design": DESIGNS,
+        "replications": 150,
     }
     study["n_jobs"], stored = 2, []
     simulate(**study | {"replications": 1}, checkpoint=path, statistics=slowly)
@@ -87,22 +88,23 @@ def test_killed_at_twenty_moments_it_ends_the_same(path):
 
 @forks
 def test_a_full_disk_keeps_what_was_finished(path):
-    study = {"methods": {"line": METHODS["line"]}, "replications": 300}
+    study = {"design": DESIGNS, "methods": {"slope": slope}, "replications": 300}
 
     def until_full():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (90_000, 90_000))
         with pytest.raises(OSError, match="What it holds is kept"):
             simulate(**study, checkpoint=path)
 
     (child := in_a_child(until_full)).join(120)
     assert child.exitcode == 0
-    assert 0 < len(rs.Study.load(path).results) < 600
+    assert 0 < len(rs.Study.load(path).results) < 1200
     assert_same(simulate(**study, checkpoint=path).results, simulate(**study).results)
 
 
 @pytest.mark.filterwarnings("ignore")  # Dask reports the death in many ways
 def test_a_dask_cluster_loses_a_worker_and_ends_the_same(path):
     distributed = pytest.importorskip("distributed")
+    both = {"design": DESIGNS, "methods": METHODS | {"f": slope}, "replications": 75}
     options = {
         "n_workers": 2,
         "threads_per_worker": 1,
@@ -117,13 +119,13 @@ def test_a_dask_cluster_loses_a_worker_and_ends_the_same(path):
                 os.kill(victims.pop(), signal.SIGKILL)
 
         study = simulate(
-            replications=150,
+            **both,
             executor=client.get_executor(),
             checkpoint=path,
             progress=kill_one_midway,
         )
     assert not victims
-    assert_same(study.results, simulate(replications=150).results)
+    assert_same(study.results, simulate(**both).results)
 
 
 def bent(power):

@@ -16,6 +16,16 @@ NETWORK = rs.SieveRegressor(
     standardize=False,
 )
 METHODS = {"network": NETWORK, "forest": RandomForestRegressor(3), "line": LinearRegression()}
+DESIGNS = {"wave": DESIGN, "line": rs.Design(lambda x: 2 * x[:, 0], truth={"slope": 2})}
+
+
+def slope(sample, rng):
+    """Least squares, with a bootstrap's standard error."""
+    rows = rng.integers(len(sample.y), size=(30, len(sample.y)))
+    x, y = sample.x[rows, 0], sample.y[rows]
+    x -= x.mean(axis=1, keepdims=True)
+    std_error = ((x * y).sum(axis=1) / (x * x).sum(axis=1)).std()
+    return {"slope": np.polyfit(sample.x[:, 0], sample.y, 1)[0], "slope_std_error": std_error}
 
 
 def simulate(**changes):
