@@ -98,16 +98,15 @@ def test_the_progress_bars_estimate_of_the_time(all_cores):
     """The bar foresees elapsed / share. Cells differ in cost by a factor of several hundred."""
     part, shares = table1.parts(Options(device="cpu"))["periodic"], {}
     methods = part.methods | {"forest": RandomForestRegressor(5), "line": LinearRegression()}
+    designs = {"periodic": part.design, "line": rs.Design(lambda x: x)}
     start = time.perf_counter()
     rs.simulate(
-        {"periodic": part.design, "line": rs.Design(lambda x: x)}, methods, [200, 2000, 10_000], 150,
+        designs, methods, [200, 2000, 10_000], 150,
         progress=lambda share: shares.setdefault(time.perf_counter() - start, share),
     )  # fmt: skip
     total = max(shares)
     ratios = [elapsed / share / total for elapsed, share in shares.items() if elapsed > total / 10]
-    print(
-        f"\nFrom a tenth of {total:.0f} s on, it foresees {min(ratios):.2f} to {max(ratios):.2f} of it"
-    )
+    print(f"\nAfter a tenth of {total:.0f} s it foresees {min(ratios):.2f} to {max(ratios):.2f}")
     assert 1 / 1.5 < min(ratios) <= max(ratios) < 1.5
 
 

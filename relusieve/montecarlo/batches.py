@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from relusieve.montecarlo.experiment import Key
 
 _SECONDS = 0.5  # a batch's work: all that a crash can lose from one worker
-_MOST_ROWS = 2**19  # in a batch's samples, unless its device needs more to be full
+_MOST_ROWS = 2**18  # in a batch's samples, unless its device needs more to be full
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,7 @@ class Outcome:
 
 def run(job: Experiment, n: int, replications: list[int], n_jobs: int | None) -> Outcome:
     start, machine = time.perf_counter(), _machine()
+    _keep_freed_memory()
     backends = sorted({device_name(each.device) for each in sieve_methods(job.method)})
     context = {"release": relusieve.__version__, "backend": " and ".join(backends) or "cpu"}
     with one_blas_thread(), recorded() as log:
@@ -106,6 +107,13 @@ def rerun(
     with one_blas_thread():
         drawn = draw(job.design, job.seed, n, replication)
         return copy.deepcopy(drawn.sample), fit_one(job, drawn)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc returns a batch's arrays to the system, and faulting them in again is half of a study's
+    own cost. It keeps up to twice the largest block that was ever freed (mallopt(3))."""
+    np.empty(31 * 2**20, np.uint8)
 
 
 def _machine() -> int:

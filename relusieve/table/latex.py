@@ -5,8 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from relusieve.table.labels import for_latex
+from relusieve.table.rounding import as_text, column_format
+
 # With any of these, the user has a layout in mind.
-_LAYOUT = {"columns", "header", "index", "index_names", "sparsify", "multirow", "bold_rows"}
+_LAYOUT = {"columns", "header", "index", "index_names", "sparsify", "formatters"}
 
 
 def write(frame: pd.DataFrame, buf: Any, sides: str, options: dict[str, Any]) -> str | None:
@@ -14,16 +17,18 @@ def write(frame: pd.DataFrame, buf: Any, sides: str, options: dict[str, Any]) ->
     options = {
         "column_format": "l" * frame.index.nlevels * options.get("index", True) + sides,
         "multicolumn_format": "c",
+        "multirow": False,
         "na_rep": "",
     } | options
-    if all(frame.index.names) and not _LAYOUT & options.keys() and "formatters" not in options:
+    is_free = not _LAYOUT & options.keys() and not options["multirow"]
+    if is_free and all(frame.index.names) and not frame.empty:
         frame, options["index"] = _with_stub(_with_sizes(frame)), False
     encoding = options.pop("encoding", None) or "utf-8"
-    text = frame.to_latex(escape=False, **{"multirow": False} | options)
+    text: str = frame.to_latex(None, escape=False, **options)
     if r"\begin{table}" in text:
         text = text.replace(r"\begin{tabular}", "\\centering\n\\begin{tabular}", 1)
     if buf is None:
-        return str(text)
+        return text
     if hasattr(buf, "write"):
         buf.write(text)
     else:
@@ -39,12 +44,19 @@ def _with_sizes(frame: pd.DataFrame) -> pd.DataFrame:
     is_later = levels.iloc[:, 0].duplicated()
     levels["n"] = levels["n"].where(is_later, "$n = " + levels["n"] + "$")
     headings = pd.MultiIndex.from_frame(levels) if levels.shape[1] > 1 else pd.Index(levels["n"])
-    return frame.set_axis(headings, axis=1).rename_axis(columns=[None] * levels.shape[1])
+    return frame.set_axis(headings.set_names([None] * headings.nlevels), axis=1)
+
+
+def _as_labels(level: "pd.Series[Any]") -> "pd.Series[Any]":
+    if not pd.api.types.is_float_dtype(level):
+        return level.astype(str)
+    form = column_format(level.to_numpy(float))
+    return level.map(lambda value: for_latex(as_text(value, form)))
 
 
 def _with_stub(frame: pd.DataFrame) -> pd.DataFrame:
     """The rows' labels as columns, without repeats, and with space between the outermost groups."""
-    labels = frame.index.to_frame(index=False).astype(str)
+    labels = frame.index.to_frame(index=False).apply(_as_labels)
     repeats = (labels == labels.shift()).cummin(axis=1)
     repeats.iloc[:, -1] = False
     labels = labels.mask(repeats, "")
