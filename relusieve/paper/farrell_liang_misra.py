@@ -2,29 +2,21 @@
 
 from importlib.resources import files
 from itertools import product
-from statistics import NormalDist
-from typing import Any
 
 import pandas as pd
 
-import relusieve as rs
 from relusieve.paper.experiment import Experiment, Options, Part, Results
-from relusieve.paper.treatment import JointNetwork, TreatmentDesign
+from relusieve.paper.joint_network import JointNetwork, interval
+from relusieve.paper.treatment import TreatmentDesign
 
 SIZE = 10_000
 DIMENSIONS = (20, 100)
-_CRITICAL_VALUE = NormalDist().inv_cdf(0.975)
 
 
 def published() -> pd.DataFrame:
     """By design and widths."""
     with files(__package__).joinpath("published_coverage.csv").open() as file:
         return pd.read_csv(file, index_col=["design", "widths"])
-
-
-def interval(sample: rs.Sample, fitted: Any) -> dict[str, float]:
-    length = 2 * _CRITICAL_VALUE * fitted.std_error_
-    return {"effect": fitted.effect_, "effect_std_error": fitted.std_error_, "length": length}
 
 
 def parts(options: Options) -> dict[str, Part]:

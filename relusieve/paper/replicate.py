@@ -22,7 +22,8 @@ EXPERIMENTS = {
 }
 _DEFAULT_FIT_COST = 30  # in fits of the paper's protocol, roughly
 _PILOT_SHARE = 0.02  # of a cell's replications
-_LONGEST_PILOT = 0.2  # likewise; beyond this it trains for a tenth as long
+_FEWEST_IN_PILOT = 6  # since a fit that stops early may take any time
+_LONGEST_PILOT = 0.2  # of the replications; beyond this it trains for a tenth as long
 _SHORTEST_SECONDS = 0.3  # of a pilot; below this it would mostly time a study's start
 
 
@@ -84,8 +85,9 @@ def estimate_seconds(name: str, options: Options) -> float:
 def _cell_seconds(cell: Part, options: Options) -> float:
     """The pilot fills the machine, and trains in full if it can: later epochs are the faster."""
     capacity = max(count_workers(-1), device_capacity(options.device))
-    count = min(cell.replications, max(capacity, int(_PILOT_SHARE * cell.replications)))
     most, methods, ratio = _LONGEST_PILOT * cell.replications, cell.methods, 1.0
+    wanted = max(_PILOT_SHARE * cell.replications, min(_FEWEST_IN_PILOT, most))
+    count = min(cell.replications, max(capacity, int(wanted)))
     if count > most:
         ((label, method),) = cell.methods.items()
         brief, ratio = _shortened(method)
@@ -94,9 +96,9 @@ def _cell_seconds(cell: Part, options: Options) -> float:
         start = time.perf_counter()
         _simulate(replace(cell, methods=methods, replications=count), options, progress=False)
         seconds = time.perf_counter() - start
-        if seconds > _SHORTEST_SECONDS or count == cell.replications:
+        if seconds > _SHORTEST_SECONDS or 4 * count > most:
             return ratio * seconds * cell.replications / count
-        count = min(4 * count, cell.replications)
+        count *= 4
 
 
 def _shortened(method: Any) -> tuple[Any, float]:
