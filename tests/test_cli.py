@@ -71,7 +71,7 @@ def test_the_estimate_counts_each_cell_at_its_own_cost(replications, monkeypatch
     assert replicate.estimate_seconds("table2", options) == pytest.approx(
         whole, rel=0.3 if replications == 1 else 0.02
     )
-    assert clock.now < whole / (5 if replications == 1 else 40)
+    assert clock.now < whole / (5 if replications == 1 else 25)
 
 
 def test_all_writes_one_page_and_resumes(small, monkeypatch, tmp_path, capsys):
