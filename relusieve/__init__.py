@@ -12,7 +12,7 @@ __path__ = extend_path(__path__, __name__)
 check_kernels(Path(__file__).parent)
 
 if TYPE_CHECKING:
-    from relusieve.estimators import SieveClassifier, SieveRegressor
+    from relusieve.estimators import SieveClassifier, SieveModel, SieveRegressor
     from relusieve.inference import (
         AverageEffects,
         EffectCurve,
@@ -55,6 +55,7 @@ __all__ = [
     "Sample",
     "Sieve",
     "SieveClassifier",
+    "SieveModel",
     "SieveRegressor",
     "SignificanceTest",
     "Study",

@@ -6,7 +6,7 @@ from relusieve.data.columns import MOST_DUMMIES, Columns, Covariates, Feature, M
 from relusieve.data.estimates import Estimates
 from relusieve.data.events import Events, bounds, event_sizes
 from relusieve.data.folds import Folds, copies_of_rows, make_folds
-from relusieve.data.observations import numeric, read_observations
+from relusieve.data.observations import Observations, numeric, per_row, read_data, read_observations
 from relusieve.data.scaling import Scaler, Weights, centre_and_spread, moments
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "Feature",
     "Folds",
     "Matrix",
+    "Observations",
     "Scaler",
     "Weights",
     "bounds",
@@ -33,5 +34,7 @@ __all__ = [
     "make_folds",
     "moments",
     "numeric",
+    "per_row",
+    "read_data",
     "read_observations",
 ]

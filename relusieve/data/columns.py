@@ -49,6 +49,36 @@ def check_values(what: str, columns: dict[Any, NDArray[Any]], labels: Collection
             raise ValueError(f"{what} contains {fault}{where}")
 
 
+def named_columns(table: Any) -> dict[Any, Any] | None:
+    """A frame's columns, as its own library's series; or None if it is no frame."""
+    frame = _as_frame(table)
+    if frame is None:
+        return None
+    return {name: frame.get_column(name).to_native() for name in frame.columns}
+
+
+def quantities(name: str, values: Any, n: int) -> Matrix:
+    """A number for each row, or several."""
+    if checks.has_masked(values):
+        raise ValueError(f"{name} contains missing values (masked)")
+    try:
+        array = np.asarray(values.to_numpy() if hasattr(values, "to_numpy") else values)
+    except ValueError:
+        checks.refuse(name, "equally long in every row", values)
+    if array.shape[:1] != (n,) or array.ndim > 2 or not array.size:
+        raise ValueError(
+            f"{name} must have one value for each of X's {n} rows, or k for each as ({n}, k), "
+            f"not shape {array.shape}"
+        )
+    for column in array.reshape(n, -1).T:
+        check_values(name, {name: column})
+        if _kind(column) not in _NUMBERS:
+            raise ValueError(f"{name} must hold numbers, not {_kind(column)} values")
+    numbers = np.ascontiguousarray(array, float)
+    check_values(name, {name: numbers.ravel()})  # an object can hide an infinity
+    return numbers
+
+
 class Feature(NamedTuple):
     """One of the user's columns, and its places in the matrix: a category's are its levels'."""
 

@@ -1,4 +1,4 @@
-"""What the regressor and the classifier share: the way from a user's data to an ensemble."""
+"""What the estimators share: the way from a user's data to an ensemble."""
 
 import warnings
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from relusieve import checks
-from relusieve.data import Clusters, Columns, Matrix, Weights, read_observations
+from relusieve.data import Columns, Matrix, Observations, read_observations
 from relusieve.estimators.diagnosis import as_warnings, diagnose, judge
 from relusieve.estimators.encoding import Encoder
 from relusieve.estimators.summary import Summary, summarize
@@ -23,6 +23,7 @@ from relusieve.fitting import (
     SieveMethod,
     default_n_networks,
     fit_ensemble,
+    optimizer_for,
     run,
 )
 from relusieve.sieve import Sieve
@@ -33,7 +34,7 @@ _ROWS_AT_ONCE = 2**16  # in a prediction, which has a row of results for each ne
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class SieveEstimator(SieveMethod):
-    """The base of `SieveRegressor` and `SieveClassifier`, which describe its parameters."""
+    """The base of the three estimators, which describe its parameters."""
 
     sieve: Sieve | Callable[[int], Sieve] | None = None
     optimizer: Nadam | Callable[[int], Nadam] | None = None
@@ -64,9 +65,9 @@ class SieveEstimator(SieveMethod):
         check_is_fitted(self)
         if self.diagnosis_ is None:
             raise ValueError("there is no summary of a fit that was made with diagnose=False")
-        name = type(self).__name__
+        name, estimates = type(self).__name__, self._estimates()
         return summarize(
-            name, self._n, self.sieve_, self._ensemble, self.diagnosis_, *self._error()
+            name, self._n, self.sieve_, self._ensemble, self.diagnosis_, estimates, *self._error()
         )
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -85,12 +86,13 @@ class SieveEstimator(SieveMethod):
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def _fit(
-        self, batch: Batch, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
-    ) -> Fitting[Matrix | None]:
+        self, batch: Batch, X: Any, y: Any,
+        sample_weight: Any = None, groups: Any = None, data: Any = None,
+    ) -> Fitting[Matrix | None]:  # fmt: skip
         """It returns what `_outputs(X)` would, if the fit has already worked that out."""
         self.__dict__.pop("diagnosis_", None)  # a fit that raises leaves nothing half fitted
         self._columns = Columns()
-        sample = read_observations(self._columns, X, y, sample_weight, groups)
+        sample = read_observations(self._columns, X, y, sample_weight, groups, data)
         if type(X) is np.ndarray:  # it has no names, and scikit-learn is slow to find that out
             self.__dict__.pop("feature_names_in_", None)
             self.n_features_in_ = X.shape[1]
@@ -100,7 +102,9 @@ class SieveEstimator(SieveMethod):
         settings = self._settings(self._n, batch)
         self._encoder = Encoder(self._columns, checks.flag("standardize", self.standardize))
         z, n_linear = self._encoder.fit(sample.x, sample.weights)
-        problem = self._problem(z, n_linear, sample.y, sample.weights, sample.clusters)
+        problem = self._problem(z, n_linear, sample)
+        check_outputs(self._given_sieve, problem.n_outputs)
+        settings = replace(settings, outputs=problem.outputs) if problem.outputs else settings
         problem = self._encoder.with_level_effects(problem, sample.x, settings.seed)
         self._ensemble = yield from fit_ensemble(problem, settings)
         self.networks_ = self._ensemble.networks
@@ -117,7 +121,11 @@ class SieveEstimator(SieveMethod):
 
     def _settings(self, n: int, batch: Batch) -> Settings:
         if n not in batch.by_size:
-            batch.by_size[n] = (*self._sieves(n), self._optimizer(n), self._n_networks(n))
+            batch.by_size[n] = (
+                *self._sieves(n),
+                optimizer_for(self.optimizer, n),
+                self._n_networks(n),
+            )
         self._given_sieve, sieve, optimizer, n_networks = batch.by_size[n]
         return Settings(n, sieve, optimizer, self.init, n_networks, self._seed())
 
@@ -130,18 +138,7 @@ class SieveEstimator(SieveMethod):
             checks.refuse("sieve", "a Sieve, a function from n to a Sieve, or None", self.sieve)
         if sieve.bound and len(sieve.bound.radii(len(sieve.widths))) > 1:
             checks.refuse("sieve", "bounded by single radii in an estimator", sieve)
-        return sieve, replace(sieve, clip=None)
-
-    def _optimizer(self, n: int) -> Nadam | None:
-        if self.optimizer is None:
-            return None
-        is_schedule = callable(self.optimizer) and not isinstance(self.optimizer, type)
-        optimizer = self.optimizer(n) if is_schedule else self.optimizer  # type: ignore[operator]
-        if not isinstance(optimizer, Nadam):
-            checks.refuse("optimizer", "a Nadam, a function from n to one, or None", self.optimizer)
-        if tuple in map(type, vars(optimizer).values()):
-            checks.refuse("optimizer", "given single rates in an estimator", optimizer)
-        return optimizer
+        return sieve, replace(sieve, clip=None, outputs=None)
 
     def _n_networks(self, n: int) -> int:
         n_networks = default_n_networks(n) if self.n_networks is None else self.n_networks
@@ -180,9 +177,7 @@ class SieveEstimator(SieveMethod):
     def _clip(self, scores: Matrix) -> Matrix:
         return scores if self.sieve_.clip is None else scores.clip(*self.sieve_.clip)
 
-    def _problem(
-        self, z: Matrix, n_linear: int, y: NDArray[Any], weights: Weights, clusters: Clusters
-    ) -> Problem:
+    def _problem(self, z: Matrix, n_linear: int, sample: Observations) -> Problem:
         raise NotImplementedError
 
     def _finish(self, problem: Problem, outputs: Matrix, diagnose: bool) -> None:
@@ -196,6 +191,18 @@ class SieveEstimator(SieveMethod):
     def _training_scores(self, outputs: Matrix) -> Matrix:
         raise NotImplementedError
 
+    def _estimates(self) -> list[str]:
+        """The summary's lines on the loss's own coefficients."""
+        return []
+
     def _error(self) -> tuple[str, Callable[[float], float]]:
         """The name of the summary's error, and how to get it from a problem's risk."""
         raise NotImplementedError
+
+
+def check_outputs(sieve: Sieve | None, needed: int) -> None:
+    if sieve and sieve.outputs not in (None, needed):
+        raise ValueError(
+            f"the sieve has outputs={sieve.outputs}, but this fit needs {needed}. Leave them out "
+            "of the sieve, and it gets that many"
+        )

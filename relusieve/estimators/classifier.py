@@ -8,23 +8,23 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 
-from relusieve.data import Clusters, Matrix, Weights
+from relusieve.data import Matrix, Observations
 from relusieve.estimators.base import SieveEstimator
-from relusieve.fitting import Classification, Problem, log_probabilities
+from relusieve.fitting import Classification, Multinomial, Problem, log_probabilities
 
-MOST_CLASSES = 200  # each costs a fit of its own
+MOST_CLASSES = 200  # beyond these, y is hardly a label
 
 
 class SieveClassifier(ClassifierMixin, SieveEstimator):
     """An average of weight-bounded networks under the logistic loss, chosen by cross-validation.
 
-    Three or more classes have networks for each, and a softmax that is fitted out of fold.
+    Three or more classes share networks with an output for each, under the softmax loss.
 
     Parameters
     ----------
     sieve : Sieve, or a function from n to one, optional
         For the scaled inputs. Its `clip` truncates the logits.
-    optimizer : Nadam, or a function from n to one, optional
+    optimizer : Nadam or Adam, or a function from n to one, optional
     init : str or layers
         As in `train`.
     n_networks : int, optional
@@ -131,16 +131,16 @@ class SieveClassifier(ClassifierMixin, SieveEstimator):
         logs = self._log_probabilities(outputs)
         return np.exp(logs)[:, 1] if len(self.classes_) == 2 else self._most_probable(logs)
 
-    def _problem(
-        self, z: Matrix, n_linear: int, y: NDArray[Any], weights: Weights, clusters: Clusters
-    ) -> Problem:
+    def _problem(self, z: Matrix, n_linear: int, sample: Observations) -> Problem:
+        y = sample.y
         if y.dtype == object and not isinstance(y[0], str):  # a nullable column's booleans, say
             y = np.array(y.tolist())
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
         if not 2 <= (count := len(self.classes_)) <= MOST_CLASSES:
             raise ValueError(f"y has {count} class(es), and must have from 2 to {MOST_CLASSES}")
-        return Classification(z, n_linear, labels, weights, clusters, count)
+        kind = Classification if count == 2 else Multinomial
+        return kind(z, n_linear, labels, sample.weights, sample.clusters, count)
 
     def _finish(self, problem: Problem, outputs: Matrix, diagnose: bool) -> None:
         self.scale_, self.intercept_ = self._ensemble.factor, self._ensemble.offsets

@@ -92,7 +92,9 @@ def _failure(
     constant = risk(problem, problem.constant_scores())
     spent = (problem.n_linear + 1) / len(problem.y)
     is_given = bool(settings.sieve or settings.optimizer)
-    return _shortfall((own, line, constant), spent, ensemble.validated, is_given=is_given)
+    risks = tuple(map(problem.relative, (own, line, constant)))
+    validated = ensemble.validated and tuple(map(problem.relative, ensemble.validated))
+    return _shortfall(risks, spent, validated, is_given=is_given, has_floor=problem.has_floor)
 
 
 def _divergence(lost: int, networks: int) -> str:
@@ -100,8 +102,9 @@ def _divergence(lost: int, networks: int) -> str:
 
 
 def _shortfall(
-    risks: tuple[float, ...], spent: float, validated: tuple[float, float] | None, *, is_given: bool
-) -> str | None:
+    risks: tuple[float, ...], spent: float, validated: tuple[float, ...] | None,
+    *, is_given: bool, has_floor: bool = True,
+) -> str | None:  # fmt: skip
     """`risks` are on the training rows. `spent` is a linear model's coefficients per row."""
     own, line, constant = risks
     # A linear model's error on its own rows is too low, by about the factor of cross-validation.
@@ -109,6 +112,8 @@ def _shortfall(
     fair = min(line / free_share**2, constant) if free_share > 0 else constant
     held_out, rival = validated or (own, fair)
     if max(own, held_out) > 1.1 * rival + 1e-5 * constant and constant > 0:
+        if not has_floor:
+            return "its loss is clearly above a linear model's"
         return f"its loss is {max(own, held_out) / max(rival, 1e-300):.3g} times a linear model's"
     if is_given and own > 0.999 * constant > 0:
         return "it is no better than a constant"
@@ -116,12 +121,17 @@ def _shortfall(
 
 
 def _loss_is_flat(networks: Networks) -> bool:
-    """Whether the last quarter of the epochs gained under 2% on the quarter before."""
-    loss = networks.loss.mean(axis=0, dtype=float)
+    """Whether the last quarter of the epochs gained under 2% on the quarter before, or else
+    patience ran out."""
+    running = ~np.isnan(networks.loss[:, -1])
+    if not running.any():
+        return True
+    loss = networks.loss[running].mean(axis=0, dtype=float)
     if len(loss) == 1:
         return False
     quarter = max(len(loss) // 4, 1)
-    return bool(loss[-quarter:].mean() >= 0.98 * loss[-2 * quarter : -quarter].mean())
+    last, before = loss[-quarter:].mean(), loss[-2 * quarter : -quarter].mean()
+    return bool(before - last <= 0.02 * abs(before))
 
 
 def _dead_units(networks: Networks, x: np.ndarray) -> int:

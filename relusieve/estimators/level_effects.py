@@ -29,8 +29,8 @@ def level_effects(
     root = np.sqrt(problem.weights_of(EVERY_ROW))[:, None]
     D, Z = sparse.csr_array(dummies(codes, sizes) * root), linalg.orth(_splines(problem.z) * root)
     fold = _folds(problem, codes[int(np.argmax(sizes))], rng)
-    effects = np.empty((sum(sizes), len(problem.targets)))
-    crossed = np.empty((len(problem.y), len(codes), len(problem.targets)))
+    effects = np.empty((sum(sizes), problem.n_outputs))
+    crossed = np.empty((len(problem.y), len(codes), problem.n_outputs))
     places = np.column_stack(codes) + np.cumsum([0, *sizes[:-1]])
     for output, target in enumerate(problem.bounded_targets):
         y = root[:, 0] * target

@@ -1,29 +1,37 @@
 """`SieveRegressor`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, TypeGuard
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.special import xlogy
 from sklearn.base import RegressorMixin
+from sklearn.metrics import d2_pinball_score
 from sklearn.utils.validation import check_is_fitted
 
 from relusieve import checks
 from relusieve.data import (
-    Clusters,
     Estimates,
     Events,
     Matrix,
-    Weights,
+    Observations,
     centre_and_spread,
     check_clusters,
     event_sizes,
     numeric,
 )
 from relusieve.estimators.base import SieveEstimator
-from relusieve.fitting import EVERY_ROW, Problem, Regression
-from relusieve.losses import SQUARED, LossLike, as_residual_loss
+from relusieve.fitting import EVERY_ROW, Model, Objective, Problem, Regression
+from relusieve.losses import (
+    SQUARED,
+    LossLike,
+    Poisson,
+    Quantile,
+    ResidualLoss,
+    Signature,
+    as_residual_loss,
+)
 from relusieve.table import Table
 
 
@@ -38,9 +46,10 @@ class SieveRegressor(RegressorMixin, SieveEstimator):
     ----------
     sieve : Sieve, or a function from n to one, optional
         For the scaled data, except that its `clip` is in y's units.
-    optimizer : Nadam, or a function from n to one, optional
-    loss : {"squared", "absolute"}, Lp or Quantile
-        For the conditional mean, the median, the best Lp fit or a quantile.
+    optimizer : Nadam or Adam, or a function from n to one, optional
+    loss : {"squared", "absolute", "poisson"}, Lp or Quantile
+        For the conditional mean, the median, a positive mean through a log link, the best Lp fit,
+        or one or several quantiles.
     init : str or layers
         As in `train`.
     n_networks : int, optional
@@ -55,10 +64,11 @@ class SieveRegressor(RegressorMixin, SieveEstimator):
     ----------
     sieve_ : Sieve
     networks_ : Networks
-        Each lies in `sieve_`. A prediction is `scale_` times their mean, plus `intercept_`.
-    scale_ : float
-    intercept_ : float
-        Solved exactly: no other has a lower loss on the training rows.
+        Each lies in `sieve_`. A prediction is `scale_` times their mean, plus `intercept_`; under
+        the Poisson loss, the exponential of that. Several quantiles' come level after level.
+    scale_ : float, or an array for several quantiles
+    intercept_ : float, or an array for several quantiles
+        Solved for the least loss on the training rows.
     diagnosis_ : Diagnosis
         The figures behind `summary`.
 
@@ -91,9 +101,32 @@ class SieveRegressor(RegressorMixin, SieveEstimator):
 
         Returns
         -------
-        array of (n,)
+        array of (n,), or (n, levels) for several quantiles
+            These are in the order of their levels' list, and never cross.
         """
         return self._values(self._evaluate(self._inputs(X)))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R squared; or for several quantiles, the mean share of the check loss that they explain.
+
+        Parameters
+        ----------
+        X : array or frame, with the columns of `fit`
+        y : array of (n,)
+        sample_weight : array of (n,), optional
+
+        Returns
+        -------
+        float
+        """
+        check_is_fitted(self)
+        if not _has_levels(self._loss):
+            return float(super().score(X, y, sample_weight))
+        by_level = zip(self.predict(X).T, checks.listed(self._loss.tau), strict=True)
+        shares = [
+            d2_pinball_score(y, f, sample_weight=sample_weight, alpha=tau) for f, tau in by_level
+        ]
+        return float(np.mean(shares))
 
     def mean_interval(self, level: float = 0.95) -> Table:
         r"""Theorem 4's interval for the mean of the true function over the rows that were fitted.
@@ -114,7 +147,7 @@ class SieveRegressor(RegressorMixin, SieveEstimator):
             One row: estimate, std_error, ci_low and ci_high.
         """
         check_is_fitted(self)
-        if as_residual_loss(self.loss) != SQUARED:
+        if self._loss != SQUARED:
             raise ValueError(f"Theorem 4 is about the squared loss, not {self.loss!r}")
         if self._mean is None:
             raise ValueError("an interval needs a fit with standardize=True or diagnose=True")
@@ -123,24 +156,45 @@ class SieveRegressor(RegressorMixin, SieveEstimator):
         mean = self._mean.scaled(self._y_scale, self._y_centre)
         return Table(mean.columns(checks.level(level)), index=["mean of f0"])
 
-    def _problem(
-        self, z: Matrix, n_linear: int, y: NDArray[Any], weights: Weights, clusters: Clusters
-    ) -> Problem:
-        loss = as_residual_loss(self.loss)
-        y, self._y_centre, self._y_scale = numeric(y), 0.0, 1.0
+    def _problem(self, z: Matrix, n_linear: int, sample: Observations) -> Problem:
+        self._loss = loss = _regression_loss(self.loss)
+        y, weights = numeric(sample.y), sample.weights
+        if isinstance(loss, Poisson) or _has_levels(loss):
+            return self._model(z, n_linear, replace(sample, y=y))
+        self._y_centre: Any = 0.0
+        self._y_scale: Any = 1.0
         if self.standardize:
             self._y_centre, self._y_scale = centre_and_spread(y, weights, loss.is_robust)
-        return Regression(
-            z, n_linear, (y - self._y_centre) / self._y_scale, weights, clusters, loss
-        )
+        y = (y - self._y_centre) / self._y_scale
+        return Regression(z, n_linear, y, weights, sample.clusters, loss)
+
+    def _model(self, z: Matrix, n_linear: int, sample: Observations) -> Model:
+        """The problem of a loss that is not of one residual."""
+        loss, y = self._loss, sample.y
+        outputs = loss.outputs if isinstance(loss, Quantile) else None
+        objective = Objective.of(loss, Signature(outputs), sample)
+        if isinstance(loss, Poisson) and not y.any():
+            raise ValueError("y cannot be 0 in every row for the Poisson loss")
+        problem = Model.of(z, n_linear, sample, objective, np.empty(0), self.standardize)
+        centre, scale = problem.frame.centre, problem.frame.directions.diagonal()
+        self._y_centre, self._y_scale = (centre, scale) if outputs else (centre[0], scale[0])
+        origin, unit = problem.loss_units
+        if isinstance(loss, Poisson):  # the deviance is twice the excess over a perfect fit's loss
+            perfect = float(np.average(y - xlogy(y, y), weights=sample.weights))
+            origin, unit = 2 * (origin - perfect), 2 * unit
+        self._loss_units = origin, unit
+        return problem
 
     def _finish(self, problem: Problem, outputs: Matrix, diagnose: bool) -> None:
-        assert isinstance(problem, Regression)
-        self._offset = problem.offset(outputs) if self.standardize else 0.0
+        assert isinstance(problem, Regression | Model)
+        self._offset: Any = problem.offset(outputs) if self.standardize else 0.0
         self.scale_ = self._y_scale * self._ensemble.factor
-        self.intercept_ = self._y_centre + self._y_scale * self._offset
+        intercept = self._y_centre + self._y_scale * self._offset
+        self.intercept_ = intercept if problem.outputs else np.asarray(intercept).item()
         self._cluster_sizes = None if problem.clusters is None else np.bincount(problem.clusters)
-        self._mean = self._estimate_mean(problem, outputs) if self.standardize or diagnose else None
+        self._mean = None
+        if isinstance(problem, Regression) and (self.standardize or diagnose):
+            self._mean = self._estimate_mean(problem, outputs)
 
     def _estimate_mean(self, problem: Regression, outputs: Matrix) -> Estimates:
         """Residuals in the sample are too small, so they are out of fold where there are any."""
@@ -160,11 +214,34 @@ class SieveRegressor(RegressorMixin, SieveEstimator):
         return Estimates.of_sums(mean, weights * residuals, problem.clusters, events)
 
     def _values(self, outputs: Matrix) -> Matrix:
-        return self._clip(self._y_scale * outputs[:, 0] + self.intercept_)
+        f = self._y_scale * outputs + self.intercept_
+        return self._clip(self._loss.prediction(f if _has_levels(self._loss) else f[:, 0]))
 
     def _training_scores(self, outputs: Matrix) -> Matrix:
-        return outputs + self._offset
+        scores: Matrix = outputs + self._offset
+        if _has_levels(self._loss):  # as they are predicted, without crossing
+            quantiles = self._loss.prediction(self._y_centre + self._y_scale * scores)
+            scores = (quantiles - self._y_centre) / self._y_scale
+        return scores
 
     def _error(self) -> tuple[str, Callable[[float], float]]:
-        loss = as_residual_loss(self.loss)
+        loss = self._loss
+        if isinstance(loss, Poisson) or _has_levels(loss):
+            origin, unit = self._loss_units
+            name = "deviance" if isinstance(loss, Poisson) else loss.error_name
+            return name, lambda risk: origin + unit * risk
         return loss.error_name, lambda risk: self._y_scale * risk ** (1 / loss.power)
+
+
+def _regression_loss(given: LossLike) -> ResidualLoss | Poisson:
+    if isinstance(given, ResidualLoss | Poisson):
+        return given
+    if callable(given) and not isinstance(given, type):
+        raise ValueError("SieveRegressor takes no function as its loss: use SieveModel for that")
+    names = ("squared", "absolute", "poisson")
+    name = checks.choice("loss, unless it is an Lp or a Quantile,", given, names)
+    return Poisson() if name == "poisson" else as_residual_loss(name)
+
+
+def _has_levels(loss: object) -> TypeGuard[Quantile]:
+    return isinstance(loss, Quantile) and loss.outputs is not None

@@ -4,14 +4,16 @@ It chooses and scales nothing, so its samples can stay in one array. Fitting an 
 take as long as training a small network. The values and warnings are those of `fit`, bit for bit.
 """
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from relusieve.data import Matrix
+from relusieve.estimators.base import check_outputs
 from relusieve.estimators.diagnosis import as_warnings, failures_of_stack
 from relusieve.estimators.regressor import SieveRegressor
-from relusieve.fitting import Fitting
+from relusieve.fitting import Fitting, hold_out, optimizer_for
 from relusieve.sieve import Sieve
 from relusieve.training import Prediction, Request
 
@@ -39,13 +41,19 @@ def fit_stacked(
 ) -> Fitting[StackedFits]:
     """x is (R, n, d), y is (R, n) and `new_x` is (R, m, d). All are finite, and n is at least 2."""
     n = x.shape[1]
-    (given, sieve), optimizer = method._sieves(n), method._optimizer(n)
+    (given, sieve), optimizer = method._sieves(n), optimizer_for(method.optimizer, n)
     assert sieve is not None
     assert given is not None
     assert optimizer is not None
+    check_outputs(given, 1)
     with np.errstate(over="ignore"):  # `train` names what is beyond float32
         inputs = x.astype(np.float32)
-    (networks,) = yield [Request(sieve, optimizer, "squared", method.init, inputs, y, None, seeds)]
+    request = Request(sieve, optimizer, "squared", method.init, inputs, y, None, seeds)
+    if optimizer.patience:
+        splits = [hold_out(x[r], y[r], None, [seed]) for r, seed in enumerate(seeds)]
+        training, validation = ([rows for (rows,) in each] for each in zip(*splits, strict=True))
+        request = replace(request, rows=training, validation_rows=validation)
+    (networks,) = yield [request]
     points: list[Any] = [inputs] if new_x is None else [inputs, new_x]
     values = [each.astype(float) for each in (yield [Prediction(networks, p) for p in points])]
     failures = failures_of_stack(x, y, values[0], networks.diverged)

@@ -7,6 +7,8 @@ from relusieve.estimators.diagnosis import Diagnosis
 from relusieve.fitting import Candidate, Ensemble, Linear
 from relusieve.sieve import Bound, OutputLp, Sieve
 
+_NEXT_LINE = "\n" + " " * 12
+
 
 class Summary(str):
     """Text that shows as itself in a terminal or a notebook."""
@@ -17,7 +19,7 @@ class Summary(str):
 
 def summarize(
     name: str, n: int, sieve: Sieve, ensemble: Ensemble, found: Diagnosis,
-    error: str, in_units: Callable[[float], float],
+    estimates: list[str], error: str, in_units: Callable[[float], float],
 ) -> Summary:  # fmt: skip
     """`error` names what `in_units` makes of a risk."""
     d = ensemble.networks.n_inputs
@@ -28,11 +30,12 @@ def summarize(
 
     chosen = sorted(ensemble.shares.items(), key=lambda item: -item[1])
     shown = [f"{share:4.0%}  {_candidate(each)}" for each, share in chosen if share >= 0.005]
-    bounded = found.units + sum(len(part) for _, part in ensemble.parts)
+    bounded = found.units + sum(len(part) * (part.sieve.outputs or 1) for _, part in ensemble.parts)
     lines = {
         "FAILED": found.failure,
+        "Estimates": _NEXT_LINE.join(estimates),
         "Sieve": f"{_sieve(sieve)}; {len(ensemble.networks)} networks",
-        "Chosen" if ensemble.validated else "Given": ("\n" + " " * 12).join(shown),
+        "Chosen" if ensemble.validated else "Given": _NEXT_LINE.join(shown),
         "Validated": beside_linear(*ensemble.validated) + " (on the folds that chose it)"
         if ensemble.validated
         else "no, since nothing was left to choose",
@@ -57,7 +60,8 @@ def _candidate(candidate: Candidate) -> str:
             f" with ridge penalty {candidate.penalty:g}" if candidate.penalty else ""
         )
     on_base = ", on a linear model's residuals" if candidate.base else ""
-    return f"{_sieve(candidate.sieve)}; {candidate.optimizer.epochs:,} epochs{on_base}"
+    at_most = "at most " if candidate.optimizer.patience else ""
+    return f"{_sieve(candidate.sieve)}; {at_most}{candidate.optimizer.epochs:,} epochs{on_base}"
 
 
 def _sieve(sieve: Sieve) -> str:

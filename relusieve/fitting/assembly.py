@@ -1,6 +1,7 @@
-"""Networks of several shapes, and linear models, as one `Networks` in one sieve."""
+"""Networks of several shapes, and linear models, as one `Networks` of single outputs."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,37 +19,67 @@ from relusieve.fitting.linear import linear_scores
 from relusieve.training import Layers, Networks
 
 
-def concatenate(parts: list[Networks]) -> Networks:
-    if len(parts) == 1:
-        return parts[0]
-    parameters = np.concatenate([part.parameters for part in parts])
-    return replace(parts[0], parameters=parameters, loss=_losses(parts))
+class Part(NamedTuple):
+    """A candidate's final networks. Their scores are any line's, plus scale times theirs."""
+
+    candidate: Trained
+    networks: Networks
+    line: Matrix | None
+    scale: float | Matrix
+
+    @property
+    def coefficients(self) -> Matrix:
+        """What its networks add to the scores of the loss's coefficients, on average."""
+        means = [each.mean(axis=0, dtype=float) for each in self.networks.coefficients.values()]
+        outputs = np.zeros(self.networks.sieve.outputs or 1)
+        scores: Matrix = self.scale * np.hstack([outputs, *means])
+        return scores[len(outputs) :]
+
+
+def output_after_output(parts: list[Networks]) -> Networks:
+    """Networks of one shape. One of K outputs becomes K networks, with its hidden layers each."""
+    outputs = range(parts[0].sieve.outputs or 1)
+    singles = [_one_output(part, output) for output in outputs for part in parts]
+    if len(singles) == 1:
+        return singles[0]
+    first, parameters = singles[0], np.concatenate([each.parameters for each in singles])
+    return Networks(first.sieve, first.n_inputs, parameters, _losses(singles), device=first.device)
+
+
+def _one_output(networks: Networks, output: int) -> Networks:
+    if networks.sieve.outputs is None:
+        return replace(networks, coefficients={}) if networks.coefficients else networks
+    weight, bias = networks.layers[-1]
+    hidden = networks.parameters[:, : -weight[0].size - bias[0].size]
+    parameters = np.hstack([hidden, bias[:, [output]], weight[:, :, output]])
+    sieve = replace(networks.sieve, outputs=None)
+    return replace(networks, sieve=sieve, parameters=parameters, coefficients={})
 
 
 def in_default_sieve(
-    cv: CrossValidation, parts: list[tuple[Trained, Networks]], weights: dict[Candidate, float]
+    cv: CrossValidation, parts: list[Part], weights: dict[Candidate, float], line: Matrix
 ) -> tuple[Networks, float]:
-    """Each network beside all the linear parts' sum, in one shape; and the factor of their mean."""
-    problem, n, n_networks = cv.problem, cv.settings.n, cv.settings.n_networks
-    coefficients = np.zeros((1 + problem.n_linear, len(problem.targets)))
-    for each, weight in weights.items():
-        if (base := cv.targets(each).base) is not None:
-            coefficients += weight * base
-    scales = [
-        weights[each] * cv.targets(each).scale * n_networks / len(part) for each, part in parts
-    ]
+    """Each network beside the linear model `line`, in one shape; and the factor of their mean."""
+    problem, n = cv.problem, cv.settings.n
+    n_networks = sum(len(part.networks) for part in parts) or cv.settings.n_networks
+    singles, scales = [], []
+    for output in range(problem.n_outputs):
+        for each, networks, _, scale in parts:
+            own = scale if isinstance(scale, float) else float(scale[output])
+            singles.append(_one_output(networks, output))
+            scales.append(weights[each] * own * n_networks / len(networks))
     factor = max([1.0, *scales])  # so that no output layer grows beyond its bound
 
     sieve, d = default_sieve(n), problem.z.shape[1]
-    size = n_networks * len(problem.targets)
-    loss = _losses([part for _, part in parts]) if parts else np.empty((size, 0), np.float32)
+    size = n_networks * problem.n_outputs
+    loss = _losses(singles) if singles else np.empty((size, 0), np.float32)
     parameters = np.zeros((size, sieve.n_parameters(d)), np.float32)
     whole = Networks(sieve, d, parameters, loss, device=cv.device)
-    lines = _as_networks(coefficients / factor, problem.z, default_radius(n))
+    lines = _as_networks(line / factor, problem.z, default_radius(n))
     repeated = [(w.repeat(n_networks, axis=0), b.repeat(n_networks, axis=0)) for w, b in lines]
     _place(whole.layers, slice(None), repeated, 0, 1.0)
     start = 0
-    for (_, part), scale in zip(parts, scales, strict=True):
+    for part, scale in zip(singles, scales, strict=True):
         stop = start + len(part)
         _place(whole.layers, slice(start, stop), part.layers, LINEAR_UNITS, scale / factor)
         start = stop

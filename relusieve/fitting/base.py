@@ -1,7 +1,7 @@
 """What the estimators and the inference methods share: many fits in the same kernel calls."""
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ from relusieve import checks
 from relusieve.fitting import scheduler
 from relusieve.fitting.blas import one_blas_thread
 from relusieve.fitting.parameters import changed
-from relusieve.training import count_workers
+from relusieve.training import Nadam, count_workers
 
 Dataset = Sequence[Any] | Mapping[str, Any]
 
@@ -119,6 +119,18 @@ class SieveMethod(BaseEstimator):
 
     def _warn(self, models: list[Self]) -> None:
         raise NotImplementedError
+
+
+def optimizer_for(given: Nadam | Callable[[int], Nadam] | None, n: int) -> Nadam | None:
+    """A method's `optimizer` for n rows, checked."""
+    if given is None:
+        return None
+    optimizer = given(n) if callable(given) and not isinstance(given, type) else given
+    if not isinstance(optimizer, Nadam):
+        checks.refuse("optimizer", "a Nadam or an Adam, a function from n to one, or None", given)
+    if tuple in map(type, vars(optimizer).values()):
+        checks.refuse("optimizer", "given single rates in an estimator", optimizer)
+    return optimizer
 
 
 def _each(name: str, values: Any) -> list[Any]:

@@ -1,6 +1,6 @@
 """The models that cross-validation compares."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from relusieve.fitting.defaults import candidate_optimizer, candidate_sieve
@@ -42,8 +42,11 @@ class Settings:
     init: Init
     n_networks: int
     seed: int
+    outputs: int | None = None
 
     def candidate(self, tuning: Tuning) -> Trained:
         sieve = self.sieve or candidate_sieve(self.n, tuning.bound, tuning.wide)
+        if sieve.outputs != self.outputs:
+            sieve = replace(sieve, outputs=self.outputs)
         optimizer = self.optimizer or candidate_optimizer(self.n, tuning.length)
         return Trained(sieve, optimizer, tuning.base)

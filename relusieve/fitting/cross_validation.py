@@ -1,7 +1,7 @@
 """Candidates fitted to the folds of one split, and judged on the rows that each fold left out."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,42 +9,11 @@ from numpy.typing import NDArray
 from relusieve.data import Folds, Matrix
 from relusieve.fitting.candidates import Candidate, Linear, Settings, Trained
 from relusieve.fitting.linear import linear_scores
-from relusieve.fitting.problems import EVERY_ROW, Problem, Regression
+from relusieve.fitting.problems import EVERY_ROW, Problem, Targets
+from relusieve.fitting.requests import as_scores, requests_for
 from relusieve.fitting.scheduler import Fitting, together
 from relusieve.fitting.selection import OutOfFold
-from relusieve.training import Networks, Prediction, Request
-
-
-class Targets(NamedTuple):
-    """What a candidate's networks learn. Its scores are the base's, plus scale times theirs."""
-
-    values: list[Matrix]  # for each output, on every row
-    base: Matrix | None = None  # a linear model's coefficients
-    scale: float = 1.0
-
-    def requests(
-        self,
-        problem: Problem,
-        candidate: Trained,
-        settings: Settings,
-        seeds: list[int],
-        rows: list[np.ndarray] | None = None,
-    ) -> list[Request]:
-        """One for each output."""
-        return [
-            Request(
-                sieve=candidate.sieve,
-                optimizer=candidate.optimizer,
-                loss=problem.loss,
-                init=settings.init,
-                x=problem.inputs,
-                y=y,
-                sample_weight=problem.weights,
-                seeds=[seed + (output << 32) for seed in seeds],
-                rows=rows,
-            )
-            for output, y in enumerate(self.values)
-        ]
+from relusieve.training import Networks, Prediction
 
 
 class CrossValidation:
@@ -56,8 +25,9 @@ class CrossValidation:
         self.baseline = Linear(problem.penalties[0])
         # Every candidate starts a fold from the same seed, which steadies their differences.
         self._seeds: list[int] = rng.integers(2**63, size=len(folds.training)).tolist()
+        self._lines: dict[tuple[Linear, int | None], Matrix] = {}
         self._targets: dict[tuple[Linear | None, int | None], Targets] = {}
-        self._networks: dict[Trained, list[list[Networks]]] = {}  # by fold and output
+        self._networks: dict[Trained, list[list[Networks]]] = {}  # by fold and target
 
     @property
     def ranked_networks(self) -> list[Trained]:
@@ -85,22 +55,29 @@ class CrossValidation:
         for each in new:
             for fold, (seed, rows) in enumerate(zip(self._seeds, self.folds.training, strict=True)):
                 targets = self.targets(each, fold)
-                requests += targets.requests(self.problem, each, self.settings, [seed], [rows])
+                requests += requests_for(self.problem, targets, each, self.settings, [seed], rows)
         trained = iter((yield requests))
-        outputs = range(len(self.problem.targets))
         for each in new:
-            self._networks[each] = [[next(trained) for _ in outputs] for _ in self._seeds]
+            sets = [self.targets(each, fold).values for fold in range(len(self._seeds))]
+            self._networks[each] = [[next(trained) for _ in values] for values in sets]
         z, inputs = self.problem.z, self.problem.inputs
         scores = yield from together(self.scores(each, z, inputs) for each in new)
         for each, own in zip(new, scores, strict=True):
             self._record(each, own)
 
-    def targets(self, candidate: Candidate, fold: int | None = None) -> Targets:
-        """Its linear part is fitted to a fold's training rows, or else to all."""
-        base = candidate if isinstance(candidate, Linear) else candidate.base
-        if (base, fold) not in self._targets:
-            self._targets[base, fold] = self._targets_beside(base, fold)
-        return self._targets[base, fold]
+    def line(self, model: Linear, fold: int | None = None) -> Matrix:
+        """Its coefficients, fitted to a fold's training rows or else to all."""
+        if (model, fold) not in self._lines:
+            rows = EVERY_ROW if fold is None else self.folds.training[fold]
+            self._lines[model, fold] = self.problem.fit_linear(rows, model.penalty)
+        return self._lines[model, fold]
+
+    def targets(self, candidate: Trained, fold: int | None = None) -> Targets:
+        base = candidate.base
+        key = (base, fold if base else None)
+        if key not in self._targets:
+            self._targets[key] = self.problem.targets(self.line(base, fold) if base else None)
+        return self._targets[key]
 
     def scores(self, candidate: Trained, z: Matrix, inputs: NDArray[Any]) -> Fitting[Matrix]:
         """In the order of `folds.rows`. Row i of z goes to the fit that never saw row i.
@@ -112,12 +89,8 @@ class CrossValidation:
 
     def linear_part(self, model: Linear, z: Matrix) -> Matrix:
         """The `scores` of a linear model, which needs no kernel."""
-        folds = []
-        for fold, rows in enumerate(self.folds.held_out):
-            coefficients = self.targets(model, fold).base
-            assert coefficients is not None
-            folds.append(linear_scores(coefficients, z[rows]))
-        return np.concatenate(folds)
+        folds = enumerate(self.folds.held_out)
+        return np.concatenate([linear_scores(self.line(model, k), z[rows]) for k, rows in folds])
 
     def _plus_networks(
         self, candidate: Trained, linear: Matrix | float, inputs: NDArray[Any]
@@ -127,22 +100,10 @@ class CrossValidation:
         predicted = iter((yield asked))
         folds = []
         for fold, (own, _) in enumerate(by_fold):
-            outputs = np.stack([next(predicted)[0] for _ in own], axis=1, dtype=float)
+            outputs = np.hstack([as_scores(networks, next(predicted))[0] for networks in own])
             folds.append(self.targets(candidate, fold).scale * outputs)
         scores: Matrix = linear + np.concatenate(folds)
         return scores
-
-    def _targets_beside(self, base: Linear | None, fold: int | None) -> Targets:
-        problem = self.problem
-        if base is None:
-            return Targets(problem.targets)
-        rows = EVERY_ROW if fold is None else self.folds.training[fold]
-        coefficients = problem.fit_linear(rows, base.penalty)
-        if not isinstance(problem, Regression):  # a label has no residual to learn
-            return Targets(problem.targets, coefficients)
-        residuals = problem.y - linear_scores(coefficients, problem.z)[:, 0]
-        scale = problem.spread(residuals)
-        return Targets([residuals / scale], coefficients, scale)
 
     def _record(self, candidate: Candidate, scores: Matrix) -> None:
         if np.isfinite(scores).all():

@@ -30,6 +30,7 @@ VALIDATION_ROWS = 16_000  # held out in all, which are enough to rank candidates
 ROWS_PER_INPUT = 5  # with fewer, a linear model's residuals say little (tables)
 RIDGE_PENALTIES = (0.0, 0.3, 3.0, 30.0, 300.0)  # the first is least squares (tables)
 LOGISTIC_PENALTIES = (1.0, 0.03, 10.0, 100.0)  # the first is scikit-learn's default (tables)
+MODEL_PENALTIES = (1.0, 0.03, 10.0, 100.0)  # for any other loss, in its standard units (tables)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from relusieve.fitting.candidates import Linear, Tuning
 from relusieve.fitting.cross_validation import CrossValidation
 from relusieve.fitting.defaults import LONG, MEDIUM, N_BOUNDS, ROWS_PER_INPUT, SHORT, Budget
-from relusieve.fitting.problems import Regression
 from relusieve.fitting.scheduler import Fitting
 from relusieve.fitting.selection import OutOfFold
 
@@ -32,7 +31,7 @@ def staged_search(cv: CrossValidation, line: Linear, budget: Budget) -> Fitting[
 
     # Learning a linear model's residuals is the safer. So y itself is tried only once networks have
     # shown their worth, or if the inputs are so many that the residuals say little.
-    on_residuals = cv.settings.sieve is None and isinstance(cv.problem, Regression)
+    on_residuals = cv.settings.sieve is None and cv.problem.has_residuals
     grid = [Tuning(bound, False, line if on_residuals else None, SHORT) for bound in budget.bounds]
     first = yield from rank(grid)
     if not first or result(first[0]).advantage(cv.results[line]) < budget.to_continue:

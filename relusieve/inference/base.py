@@ -1,16 +1,18 @@
 """What the four methods share: the way from a user's data to a table."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
 from sklearn.utils.validation import check_is_fitted
 
 from relusieve import checks
-from relusieve.fitting import Batch, Fitting, SieveMethod
+from relusieve.fitting import Batch, Fitting, SieveMethod, optimizer_for
 from relusieve.inference.crossfit import Learner
 from relusieve.inference.sample import Data
 from relusieve.table import Table
+from relusieve.training import Nadam
 
 
 class OverlapWarning(UserWarning):
@@ -34,6 +36,7 @@ class OverlapWarning(UserWarning):
 @dataclass(eq=False, repr=False, kw_only=True)
 class Inference(SieveMethod):
     n_repeats: int = 3
+    optimizer: Nadam | Callable[[int], Nadam] | None = None
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Cross-fit the networks, and work out the summary.
@@ -63,7 +66,10 @@ class Inference(SieveMethod):
         self.__dict__.pop("_table", None)  # a fit that raises leaves no number behind
         self._warnings: list[str] = []
         repeats = checks.integer("n_repeats", self.n_repeats, high=1000)
-        learner = Learner(Data.read(X, y, groups), repeats, (self._seed(),))
+        data = Data.read(X, y, groups)
+        learner = Learner(
+            data, repeats, (self._seed(),), optimizer_for(self.optimizer, len(data.y))
+        )
         self._table: Table = yield from self._infer(learner)
 
     def _warn(self, models: list[Self]) -> None:

@@ -33,6 +33,7 @@ from relusieve.fitting import (
 from relusieve.inference.least_squares import LeastSquares
 from relusieve.inference.sample import Data
 from relusieve.losses import SQUARED
+from relusieve.training import Nadam
 
 _MOST_SHARE = 1.25  # above 1, it undoes the networks' shrinkage
 _CELLS_AT_ONCE = 2**18  # in the points of a fit that wait for their predictions
@@ -60,7 +61,7 @@ class Mixture:
         return self._sum([(weight, split) for weight, split, _ in self.networks], scores)
 
     def _sum(self, weights: list[tuple[float, CrossValidation]], scores: list[Matrix]) -> Matrix:
-        total = np.zeros((len(self.problem.y), len(self.problem.targets)))
+        total = np.zeros((len(self.problem.y), self.problem.n_outputs))
         for (weight, split), own in zip(weights, scores, strict=True):
             total[split.folds.rows] += weight * own
         return self.problem.clipped(total)
@@ -114,6 +115,7 @@ class Learner:
     data: Data
     repeats: int
     seed: tuple[int, ...]
+    optimizer: Nadam | None = None
 
     def keyed(self, *key: int) -> Self:
         """One with a stream of its own, so that a feature's answer is the same among any others."""
@@ -160,7 +162,7 @@ class Learner:
     def _learn(self, problem: Problem, inputs: Callable[[Matrix], Matrix]) -> Fitting[CrossFit]:
         rng = np.random.default_rng(self.seed)
         n = len(problem.y)
-        settings = Settings(n, sieve=None, optimizer=None, init="knots", n_networks=1, seed=0)
+        settings = Settings(n, None, self.optimizer, init="knots", n_networks=1, seed=0)
         splits = [
             CrossValidation(problem, settings, problem.folds(rng), rng) for _ in range(self.repeats)
         ]

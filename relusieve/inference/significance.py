@@ -43,6 +43,8 @@ class SignificanceTest(Inference):
         gives each its label. By default, each column alone; a category's levels are one.
     n_repeats : int
         How many random splits into folds are averaged.
+    optimizer : Nadam or Adam, or a function from n to one, optional
+        For every network. By default validation chooses how long to train.
     random_state : int, RandomState or None
     device, n_jobs
         As in `train`.

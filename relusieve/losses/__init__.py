@@ -1,6 +1,6 @@
 """A loss as a value: its formula, its best constant, and its tape for the kernels."""
 
-from relusieve.losses.base import Loss, ResidualLoss
+from relusieve.losses.base import Loss, ResidualLoss, Step
 from relusieve.losses.function import LossFunction, TracedLoss
 from relusieve.losses.logistic import Logistic
 from relusieve.losses.names import SQUARED, LossLike, as_loss, as_residual_loss
@@ -22,6 +22,7 @@ __all__ = [
     "Shapes",
     "Signature",
     "Softmax",
+    "Step",
     "Tape",
     "TracedLoss",
     "TracingError",

@@ -3,14 +3,35 @@
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from relusieve.losses.tape import Recording, Signature, Tape, Traced
+from relusieve.losses.tape import Recording, Signature, Tape, Traced, operate
+from relusieve.losses.tape.operations import ARITHMETIC
 
 Vector = NDArray[np.float64]
+
+
+class Step(NamedTuple):
+    """An operation on earlier steps of a formula, or else a constant or a load of an argument."""
+
+    operation: str
+    operands: tuple[int, ...]
+    entry: float  # a constant's value, or which output, column or coefficient it loads
+
+    @property
+    def is_constant(self) -> bool:
+        return self.operation == "constant"
+
+    def apply(self, *values: Any) -> Any:
+        """Its value, from its operands' arrays or traced values."""
+        if self.is_constant:
+            return np.float64(self.entry)
+        if any(isinstance(value, Traced) for value in values):
+            return operate(self.operation, *values)
+        return ARITHMETIC[self.operation](*values)
 
 
 class Loss(ABC):
@@ -28,6 +49,45 @@ class Loss(ABC):
         -------
         Tape
         """
+
+    def formula(self, signature: Signature) -> list[Step]:
+        """Its tape without the slopes and the registers. The last step is the loss.
+
+        Parameters
+        ----------
+        signature : Signature
+
+        Returns
+        -------
+        list of Step
+        """
+        numbers: dict[Step, int] = {}
+        held: dict[int, int] = {}
+        spilt: dict[float, int] = {}
+        for operation, result, registers, entry in self.tape(signature).instructions:
+            operands = tuple(held[each] for each in registers)
+            if operation == "loss":
+                break
+            if operation == "spill":
+                spilt[entry] = operands[0]
+            elif operation == "restore":
+                held[result] = spilt[entry]
+            else:
+                held[result] = numbers.setdefault(Step(operation, operands, entry), len(numbers))
+        return list(numbers)
+
+    def prediction(self, f: Vector) -> Vector:
+        """What a regression predicts from the outputs.
+
+        Parameters
+        ----------
+        f : array
+
+        Returns
+        -------
+        array
+        """
+        return f
 
     def check_targets(self, y: NDArray[Any], outputs: int | None) -> None:  # noqa: B027
         """Raise ValueError if the loss is not defined for some y.

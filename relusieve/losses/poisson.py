@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from relusieve.losses.base import BuiltInLoss
+from relusieve.losses.base import BuiltInLoss, Vector
 from relusieve.losses.tape import Traced, operate
 
 
@@ -16,6 +17,9 @@ class Poisson(BuiltInLoss):
     def _score(self, f: Traced, y: Traced) -> tuple[Traced, Traced]:
         mean = operate("exp", f)
         return mean - y * f, mean - y
+
+    def prediction(self, f: Vector) -> Vector:
+        return np.exp(f)
 
     def check_targets(self, y: NDArray[Any], outputs: int | None) -> None:
         if y.min() < 0:

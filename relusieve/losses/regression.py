@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
@@ -87,7 +86,7 @@ class Quantile(ResidualLoss):
 
     Parameters
     ----------
-    tau : float, or an increasing list of them
+    tau : float, or a list of them
         Strictly between 0 and 1. A list has an output for each level, and the mean of their losses.
 
     References
@@ -108,8 +107,8 @@ class Quantile(ResidualLoss):
         levels = [checks.real("Quantile's tau", each, 0, 1) for each in checks.listed(self.tau)]
         if not levels or 0 in levels or 1 in levels:
             checks.refuse("Quantile's tau", "strictly between 0 and 1", self.tau)
-        if any(low >= high for low, high in pairwise(levels)):
-            checks.refuse("Quantile's levels", "in increasing order", self.tau)
+        if len(set(levels)) < len(levels):
+            checks.refuse("Quantile's levels", "all different", self.tau)
         checks.settle(self, tau=tuple(levels) if checks.is_sequence(self.tau) else levels[0])
 
     @property
@@ -150,6 +149,11 @@ class Quantile(ResidualLoss):
         order = y.argsort()
         shares = weights[order].cumsum() / weights.sum()
         return float(y[order[shares.searchsorted(self.tau)]])
+
+    def prediction(self, f: Vector) -> Vector:
+        # Sorting curves that cross never takes them further from the true ones (Chernozhukov,
+        # Fernandez-Val and Galichon, 2010).
+        return np.sort(f)[..., np.argsort(self.tau).argsort()] if self.outputs else f
 
     def asymmetry(self, residuals: Vector) -> Vector:
         return np.where(residuals > 0, self.tau, np.subtract(1, self.tau))

@@ -1,0 +1,131 @@
+"""The problem of any loss, with its outputs, data and coefficients.
+
+Its scores are the outputs and then the coefficients, in the standard coordinates of its frame. So a
+coefficient is a score that does not vary with x, and is validated and averaged as an output is.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+
+from relusieve.data import Matrix, Observations
+from relusieve.fitting.defaults import MODEL_PENALTIES
+from relusieve.fitting.frames import finite_start, measure_scales, standard_frame
+from relusieve.fitting.linear import linear_scores
+from relusieve.fitting.objective import Frame, Objective, fit_scores
+from relusieve.fitting.problems import EVERY_ROW, Problem, Rows, Targets
+
+
+@dataclass(frozen=True)
+class Model(Problem):
+    objective: Objective
+    frame: Frame
+    start: Matrix | None  # the user's own, if nothing is standardised
+
+    penalties: ClassVar = MODEL_PENALTIES
+    is_convex: ClassVar = False
+    has_floor: ClassVar = False
+
+    @classmethod
+    def of(
+        cls, z: Matrix, n_linear: int, sample: Observations,
+        objective: Objective, coefficients: Matrix, standardize: bool,
+    ) -> Self:  # fmt: skip
+        """`coefficients` are their starting values, side by side."""
+        start = finite_start(objective, coefficients)
+        if standardize:
+            frame = standard_frame(objective, start)
+        else:
+            axes = np.eye(len(start))
+            frame = Frame(0 * start, axes, measure_scales(objective, start, axes)[1])
+        shared = z, n_linear, objective.y, sample.weights, sample.clusters
+        return cls(*shared, objective, frame, None if standardize else start)
+
+    @property
+    def outputs(self) -> int | None:
+        return self.objective.signature.outputs
+
+    @property
+    def loss_units(self) -> tuple[float, float]:
+        """The mean loss is the first of these, plus the second times the risk."""
+        return float(np.average(self._constant_losses, weights=self.weights)), self.frame.unit
+
+    @property
+    def bounded_targets(self) -> list[Matrix]:
+        """Each output's working residuals, which say where a row would move it."""
+        slopes = self._slopes[:, : self.n_outputs]
+        limits = 4 * np.abs(slopes).mean(axis=0)
+        return list(-slopes.clip(-limits, limits).T)
+
+    def targets(self, line: Matrix | None = None) -> Targets:
+        objective, frame = self.objective, self.frame
+        shapes = objective.signature.coefficients
+        if line is None and self.start is not None:
+            starts = shapes.split(self.start[self.n_outputs :])
+            return Targets([self.y], objective.loss, 1.0, objective.data, starts)
+        point, scale, unit = frame.centre, np.ones(len(frame.centre)), frame.unit
+        if line is not None:
+            point = frame.point(linear_scores(line, self.z))
+            # A fold's line can leave the domain on a row that it never saw.
+            point[objective.losses(point) == np.inf] = frame.point(self._constant)
+            scale, unit = measure_scales(objective, point, frame.directions)
+        origin = objective.losses(point) - unit / 2  # so that the recorded losses start at 1/2
+        indices, values = objective.indices, objective.index_values(point)
+        data = {"columns": indices.columns(values, frame.directions * scale, origin)}
+        starts = {"coefficients": np.zeros(shapes.size)} if shapes else {}
+        return Targets([np.full(len(self.y), unit)], indices.loss, scale, data, starts)
+
+    def row_losses(self, scores: Matrix, rows: Rows) -> Matrix:
+        """From the best constant's, in the frame's unit."""
+        losses = self.objective.take(rows).losses(self.frame.point(scores))
+        with np.errstate(over="ignore"):
+            return (losses - self._constant_losses[rows]) / self.frame.unit
+
+    def bounded_losses(self, scores: Matrix, rows: Rows) -> Matrix:
+        """For squares, the limit is the loss of four times the largest residual."""
+        largest = max(np.abs(self._slopes[:, : self.n_outputs]).max(), 2)
+        return self.row_losses(scores, rows).clip(max=(4 * largest) ** 2 / 2)
+
+    def relative(self, risk: float) -> float:
+        """For a normal log-likelihood, this is the variance as a share of the constant's."""
+        return math.exp(2 * min(max(risk, -100), 100))
+
+    def fit_linear(self, rows: Rows, penalty: float) -> Matrix:
+        z = self.z[rows, : self.n_linear]
+        line = fit_scores(self.objective.take(rows), self.frame, self._constant, z, penalty)
+        line[0] += self._constant
+        return line
+
+    def constant_scores(self) -> Matrix:
+        return np.tile(self._constant, (len(self.y), 1))
+
+    def offset(self, scores: Matrix) -> Matrix:
+        """The constants that, added to the scores, have the least loss."""
+        if not np.isfinite(self.row_losses(scores, EVERY_ROW)).all():
+            return np.zeros(scores.shape[1])
+        scale, unit = measure_scales(
+            self.objective, self.frame.point(scores), self.frame.directions
+        )
+        near = Frame(self.frame.centre, self.frame.directions * scale, unit)
+        shift: Matrix = scale * fit_scores(self.objective, near, scores / scale)[0]
+        return shift
+
+    @cached_property
+    def _constant_losses(self) -> Matrix:
+        return self.objective.losses(self.frame.point(self._constant))
+
+    @cached_property
+    def _constant(self) -> Matrix:
+        if self.start is None:
+            return np.zeros(len(self.frame.centre))
+        best: Matrix = self.start + fit_scores(self.objective, self.frame, self.start)[0]
+        return best
+
+    @cached_property
+    def _slopes(self) -> Matrix:
+        """Each row's, in the scores, at the best constant."""
+        slopes = self.objective.evaluate(self.frame.point(self._constant))[1]
+        return slopes @ self.frame.directions / self.frame.unit
