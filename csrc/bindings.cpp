@@ -77,19 +77,33 @@ PYBIND11_MODULE(_kernels, module) {
   py::class_<Shape>(module, "Shape")
       .def(py::init<int, std::vector<int>, int, int, int, int, int, bool>(), arg("inputs"),
            arg("widths"), arg("batch_size"), arg("outputs") = 1, arg("columns") = 0,
-           arg("coefficients") = 0, arg("spills") = 0, arg("penalised") = false);
+           arg("coefficients") = 0, arg("spills") = 0, arg("penalised") = false)
+      .def_readonly("inputs", &Shape::inputs)
+      .def_readonly("widths", &Shape::widths)
+      .def_readonly("outputs", &Shape::outputs);
+  py::class_<cuda::Limits>(module, "CudaLimits")
+      .def(py::init<int, bool>(), arg("shared_bytes"), arg("tensor_cores"));
   py::class_<Blueprint>(module, "Blueprint")
       .def_property_readonly("floats", &Blueprint::floats)
       .def_property_readonly("slice", [](const Blueprint& self) { return self.layout.slice; })
+      .def_property_readonly("layout",
+                             [](const Blueprint& self) {
+                               return Array<int>(sizeof(Layout) / sizeof(int), &self.layout.depth);
+                             })
       .def_property_readonly("layers", [](const Blueprint& self) {
         return Array<int>(self.layers.size() * sizeof(Layer) / sizeof(int), &self.layers[0].inputs);
       });
   py::class_<cuda::Plan>(module, "CudaPlan")
       .def_readonly("blueprint", &cuda::Plan::blueprint)
       .def_property_readonly("residence",
-                             [](const cuda::Plan& self) { return int(self.residence); })
-      .def_readonly("tile_rows", &cuda::Plan::tile_rows)
-      .def_readonly("threads", &cuda::Plan::threads)
+                             [](const cuda::Plan& self) { return self.program.residence; })
+      .def_readonly("blocks", &cuda::Plan::blocks)
+      .def_property_readonly("threads", [](const cuda::Plan& self) { return self.program.threads; })
+      .def_property_readonly("program",
+                             [](const cuda::Plan& self) {
+                               return Array<int>(sizeof(cuda::Program) / sizeof(int),
+                                                 &self.program.threads);
+                             })
       .def_readonly("shared_bytes", &cuda::Plan::shared_bytes);
   module.def("plan_cpu", &cpu::plan);
   module.def("plan_cuda", &cuda::plan);
@@ -108,7 +122,7 @@ PYBIND11_MODULE(_kernels, module) {
           "evaluate",
           [](const cpu::Kernels& self, const CheckedJob<Evaluation>& job, long long first,
              long long last, Array<float> state, int begin, int end) {
-            Fields::require(0 <= begin && end <= job.job.model.n, "range of rows");
+            Fields::require(0 <= begin, "range of rows");
             job.call(self.evaluate, first, last, state, begin, end);
           },
           arg("job"), arg("first"), arg("last"), arg("state").noconvert(), arg("begin"),

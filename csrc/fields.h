@@ -63,8 +63,23 @@ class Fields {
 
   Evaluation evaluation() const {
     require(blueprint.layout.planes == 1, "plan");
-    Evaluation job{model(), value<bool>("gradient"), value<float>("low"), value<float>("high"), {}};
-    const long long outputs = 1ll * job.model.n * blueprint.layers.back().units;
+    Evaluation job{};
+    job.model = model(), job.gradient = value<bool>("gradient");
+    job.low = value<float>("low"), job.high = value<float>("high");
+    const int most = count("most_rows", MOST_ROWS);
+    job.origin = optional<const int>("origin", 1), job.count = optional<const int>("count", 1);
+    job.rows = optional<const int>("rows", most);
+    for (long long network = 0; on_host && network < networks; ++network) {
+      const int origin = job.origin.data ? job.origin.data[network * job.origin.stride] : 0;
+      const int rows = job.count.data ? job.count.data[network * job.count.stride] : job.model.n;
+      if (origin < 0 || rows > most || (!job.rows.data && rows > job.model.n - origin))
+        require(false, "origin or count");
+      for (int i = 0; job.rows.data && i < rows; ++i) {
+        const int row = job.rows.data[network * job.rows.stride + i];
+        if (row < 0 || row >= job.model.n - origin) require(false, "rows");
+      }
+    }
+    const long long outputs = 1ll * most * blueprint.layers.back().units;
     job.out = array<float>("out", outputs * (job.gradient ? blueprint.layers[0].inputs : 1));
     return job;
   }

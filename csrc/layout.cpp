@@ -8,6 +8,7 @@ namespace relusieve {
 namespace {
 
 using Size = long long;
+constexpr int SECTOR = 8;  // floats, which a GPU moves together
 
 int checked(Size floats) {
   if (floats > INT_MAX) throw std::invalid_argument("one network's state would pass 8 GiB");
@@ -26,9 +27,9 @@ struct Area {
   }
 };
 
-// Rows an odd number of alignments apart spread over all cache sets, or all shared-memory banks.
-int odd_stride(Size floats, int alignment) {
-  return checked(round_up(floats, alignment) | alignment);
+int stride_for(Size floats, int alignment, Stride kind) {
+  if (kind == Stride::even) return checked(round_up(floats, 2 * alignment));
+  return checked(round_up(floats, alignment) | (kind == Stride::odd ? alignment : 0));
 }
 
 }  // namespace
@@ -43,7 +44,7 @@ Blueprint lay_out(const Shape& shape, const Geometry& geometry) {
 
   const int align = geometry.alignment, depth = int(widths.size());
   const bool training = shape.batch_size > 0;
-  const int slice = training ? std::min(shape.batch_size, geometry.most_rows) : geometry.most_rows;
+  const int slice = geometry.slice;
   Area scratch{align}, plane{align};
   // Each row of activations has a lead of one alignment, which ends in the bias's constant input.
   const auto take_rows = [&](int pitch) { return scratch.take(Size(slice) * pitch) + align; };
@@ -57,12 +58,13 @@ Blueprint lay_out(const Shape& shape, const Geometry& geometry) {
     layout.rows = scratch.take(WINDOW);
     layout.targets = scratch.take(WINDOW + align);
     layout.row_weights = scratch.take(WINDOW + align);
+    layout.steps = scratch.take(STEP_FLOATS);
     layout.loss_sums = scratch.take(2 * round_up(slice, align));
   }
 
   Layer below{};
   below.units = shape.inputs;
-  below.pitch = odd_stride(Size(align) + shape.inputs, align);
+  below.pitch = stride_for(Size(align) + shape.inputs, align, Stride::odd);
   below.output = take_rows(below.pitch);
   below.delta = training ? 0 : take_rows(below.pitch);
   for (int l = 0; l <= depth; ++l) {
@@ -73,11 +75,11 @@ Blueprint lay_out(const Shape& shape, const Geometry& geometry) {
     blueprint.parameters = checked(layer.parameters + (layer.inputs + Size(1)) * layer.units);
     const Size rows = round_up(layer.inputs, align);
     if (l < depth) {
-      // Training never reads down the first layer's columns, and its rows may be many.
-      layer.stride = l ? odd_stride(layer.units, align) : checked(round_up(layer.units, align));
-      layer.weights = plane.take((rows + 1) * layer.stride) + layer.stride;
+      layer.stride = stride_for(layer.units, align, l ? geometry.inner : geometry.first);
+      layer.weights = plane.take((rows + geometry.lead_rows) * layer.stride) +
+                      geometry.lead_rows * layer.stride;
       layer.unit_stride = 1;
-      layer.pitch = odd_stride(Size(align) + layer.units, align);
+      layer.pitch = stride_for(Size(align) + layer.units, align, Stride::odd);
       layer.output = take_rows(layer.pitch), layer.delta = take_rows(layer.pitch);
     } else {
       layer.stride = 1, layer.unit_stride = checked(align + rows);
@@ -101,10 +103,11 @@ Blueprint lay_out(const Shape& shape, const Geometry& geometry) {
   layout.coefficients = plane.take(shape.coefficients);
 
   const Size widest = std::max(shape.inputs, *std::max_element(widths.begin(), widths.end()));
-  layout.spare = scratch.take(geometry.spare_rows ? geometry.spare_rows * round_up(widest, align)
-                                                  : align + Size(widths.back()));
+  layout.spare = scratch.take(std::max(geometry.spare_rows * round_up(widest, align),
+                                       Size(below.units) * below.unit_stride));
   layout.depth = depth, layout.slice = slice;
-  layout.scratch = scratch.size, layout.plane = plane.size;
+  layout.scratch = checked(round_up(scratch.size, SECTOR));
+  layout.plane = checked(round_up(plane.size, SECTOR));
   layout.planes = !training ? 1 : shape.batch_size > slice || shape.penalised ? 4 : 3;
   checked(layout.scratch + Size(layout.planes) * layout.plane);
   return blueprint;

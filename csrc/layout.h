@@ -16,11 +16,17 @@ struct Shape {
   bool penalised;                     // whether any network has an l1 penalty
 };
 
+// A stride is an odd number of alignments, which spreads rows over all cache sets or all banks of
+// shared memory; or an even one, for whole sectors of a GPU's global memory; or else the least.
+enum class Stride { odd, even, least };
+
 // What a device asks of a layout.
 struct Geometry {
-  int alignment;   // of every row, in floats
-  int most_rows;   // in a slice
-  int spare_rows;  // as long as the widest layer; 0 if only the output's projection needs room
+  int alignment;  // of every row, in floats
+  int slice;
+  int spare_rows;  // each as long as the widest layer
+  int lead_rows;   // before a hidden layer's weights; the last holds its biases, and the rest 0
+  Stride first, inner;  // of the hidden layers' weights
 };
 
 struct Blueprint {

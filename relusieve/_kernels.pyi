@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,10 +13,13 @@ class Activation:
     __members__: ClassVar[dict[str, Activation]]
 
 class Shape:
+    inputs: int
+    widths: list[int]
+    outputs: int
     def __init__(
         self,
         inputs: int,
-        widths: tuple[int, ...],
+        widths: Sequence[int],
         batch_size: int,
         outputs: int = 1,
         columns: int = 0,
@@ -27,12 +31,17 @@ class Shape:
 class Blueprint:
     floats: int
     slice: int
+    layout: NDArray[np.int32]
     layers: NDArray[np.int32]
+
+class CudaLimits:
+    def __init__(self, shared_bytes: int, tensor_cores: bool) -> None: ...
 
 class CudaPlan:
     blueprint: Blueprint
     residence: int
-    tile_rows: int
+    program: NDArray[np.int32]
+    blocks: int
     threads: int
     shared_bytes: int
 
@@ -61,7 +70,7 @@ class InstructionSet:
 
 def instruction_sets() -> list[InstructionSet]: ...
 def plan_cpu(shape: Shape, /) -> Blueprint: ...
-def plan_cuda(shape: Shape, shared_limit: int, /) -> CudaPlan: ...
+def plan_cuda(shape: Shape, limits: CudaLimits, /) -> CudaPlan: ...
 def stream_keys(
     seeds: NDArray[np.uint64], indices: NDArray[np.uint64], /
 ) -> NDArray[np.uint64]: ...

@@ -1,12 +1,16 @@
+import contextlib
 import sys
 
 import pytest
 
 from relusieve import _kernels
 from relusieve.training import devices
-from tests.support.shim import T4, FakeCupy
+from relusieve.training.cuda import card
+from relusieve.training.job import Pace
+from tests.support.shim import H100, T4, FakeCupy
 
 INSTRUCTION_SETS = [f"cpu:{each.name}" for each in _kernels.instruction_sets()]
+SHIMS = {"shim": T4, "tensor-shim": H100}
 
 
 @pytest.fixture
@@ -16,6 +20,7 @@ def install_cupy(monkeypatch):
     def forget():
         devices._cupy_failure.cache_clear()
         devices._tried_gpu.cache_clear()
+        devices._warn_once.cache_clear()
 
     def install(module):
         monkeypatch.setitem(sys.modules, "cupy", module)
@@ -29,13 +34,31 @@ def install_cupy(monkeypatch):
 @pytest.fixture
 def shim(install_cupy, monkeypatch):
     """Makes `device="cuda"` run the CUDA sources on the host, as a card with the given limits."""
-    monkeypatch.setattr(devices, "check_agreement", lambda *both: None)  # test_devices.py runs it
-    return lambda *limits, **named: install_cupy(FakeCupy(*limits, **named))
+    monkeypatch.setattr(card, "check_agreement", lambda *both: None)  # test_devices.py runs it
+
+    def install(*limits, **named):
+        cupy = install_cupy(FakeCupy(*limits, **named))
+        devices.find_gpu()
+        cupy.launches.clear()
+        return cupy
+
+    return install
+
+
+@pytest.fixture
+def cut_calls(monkeypatch):
+    """Makes each kernel call pass so many slices, on either device."""
+
+    def cut(slices):
+        monkeypatch.setattr(Pace, "call", lambda self: contextlib.nullcontext(slices))
+        monkeypatch.setattr(card, "_slices_in", lambda *work: slices)
+
+    return cut
 
 
 def _device(request):
-    if request.param == "shim":
-        request.getfixturevalue("shim")(T4)
+    if request.param in SHIMS:
+        request.getfixturevalue("shim")(SHIMS[request.param])
         return "cuda"
     # A card that fails its trial run must fail the tests, so only a missing one skips them.
     if request.param == "cuda" and (failure := devices._cupy_failure(0)):
@@ -43,7 +66,7 @@ def _device(request):
     return request.param
 
 
-@pytest.fixture(params=[*INSTRUCTION_SETS, "shim", "cuda"])
+@pytest.fixture(params=[*INSTRUCTION_SETS, *SHIMS, "cuda"])
 def device(request):
     """Every back end."""
     return _device(request)

@@ -16,7 +16,11 @@ struct Relu {
 
 struct Elu {
   static constexpr bool SLEEPS = false;
-  INLINE Pack value(Pack z) const { return z > 0.f ? z : exponential_minus_one(z); }
+  INLINE Pack value(Pack z) const {
+    const Pack below =
+        exponential_minus_one(z);  // whatever the sign, so that a GPU does not branch
+    return z > 0.f ? z : below;
+  }
   INLINE Pack back(Pack delta, Pack a) const { return a > 0.f ? delta : delta * (a + 1.f); }
 };
 

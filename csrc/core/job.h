@@ -8,6 +8,7 @@ namespace relusieve {
 enum class Activation : int { relu, elu, sigmoid, tanh };
 
 constexpr int WINDOW = 256;       // rows of the sample that are shuffled and gathered at a time
+constexpr int STEP_FLOATS = 256;  // room for the constants of the next steps
 constexpr int CURSOR_FLOATS = 8;  // room for the trainer's place, at the head of the scratch area
 
 // A layer's place in a network's state, in floats. The output layer is the last one.
@@ -38,6 +39,7 @@ struct Layout {
   int scratch, plane, planes;
   int awake;                       // per hidden layer: its awake units, which come first
   int rows, targets, row_weights;  // the window
+  int steps;                       // the constants of the next few
   int loss_sums;                   // doubles, one per row of the slice
   int column_count, columns;       // the loss's data, laid out like the outputs
   int spill_count, spills;         // what the tape's registers have no room for, likewise
@@ -101,6 +103,8 @@ struct Evaluation {
   Model model;
   int gradient;  // with respect to the inputs, in place of the prediction
   float low, high;
+  // A network takes `count` rows of x: origin + rows[i]. If null, they are n, 0 and i.
+  PerNetwork<const int> origin, count, rows;
   PerNetwork<float> out;
 };
 

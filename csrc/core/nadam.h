@@ -14,7 +14,7 @@ constexpr int PERIOD = 256;
 constexpr float LOG_BETA2 = -1.00050033e-3f;  // ln 0.999
 constexpr float PERIOD_DECAY = 0.774042819f;  // 0.999^PERIOD
 
-struct Step {
+struct alignas(16) Step {
   float gradient_scale;
   float momentum_decay, momentum_weight, epsilon, size;
   float keep;              // what weight decay leaves of a weight

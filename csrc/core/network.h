@@ -22,6 +22,7 @@ struct Network {
   INLINE int depth() const { return model.layout.depth; }
   INLINE Layer layer(int l) const { return model.layers[l]; }
   INLINE int* integers(int offset) const { return reinterpret_cast<int*>(scratch + offset); }
+  INLINE bool may_sleep() const { return model.activation == Activation::relu; }
   INLINE int& awake(int l) const { return integers(model.layout.awake)[l]; }
   INLINE int awake_inputs(int l) const { return l ? awake(l - 1) : model.layers[0].inputs; }
   INLINE float* first_moments() const { return moments; }
@@ -44,16 +45,16 @@ INLINE void each_parameter(const Network& net, Visit visit) {
   }
 }
 
-// Calls visit(place in a plane) for packs that cover every weight, and no bias.
+// Calls visit(place in a plane) for grains that cover every weight, and no bias.
 template <class Visit>
-INLINE void each_weight_pack(const Network& net, Visit visit) {
-  for (int l = 0; l <= net.depth(); ++l) {
-    const Layer layer = net.layer(l);
-    for (int k = 0; k < (l < net.depth() ? 1 : layer.units); ++k) {
-      const int first = layer.weights + k * layer.unit_stride;
-      each_pack(layer.inputs * layer.stride, [&](int i) { visit(first + i); });
-    }
-  }
+INLINE void each_weight_grain(const Network& net, Visit visit) {
+  Rota rota;
+  each_layer(net.model, [&](int, const Layer& layer, auto) {
+    rota.each_grain(layer.inputs * layer.stride, [&](int i) { visit(layer.weights + i); });
+  });
+  const Layer last = net.layer(net.depth());
+  for (int k = 0; k < last.units; ++k)
+    rota.each_grain(last.inputs, [&](int i) { visit(last.weights + k * last.unit_stride + i); });
 }
 
 // Makes a fresh state, with every unit awake. Padding is 0, and every stage keeps it so.

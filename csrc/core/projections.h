@@ -19,12 +19,19 @@ struct Unit {
   float* spare;
   int count, stride;
   float epsilon;
+  bool owned;  // or else this crew only keeps another company, and writes nothing
 
   template <class Visit>
   INLINE void each_weight(Visit visit) const {
-    for (int i = Crew::member(); i < count; i += Crew::SIZE) visit(i);
+    for (int first = 0; first < count; first += Crew::size()) {
+      const int i = first + Crew::member();
+      if (i < count) visit(i);
+    }
   }
-  INLINE Pack& weight(int i) const { return pack(weights + i * stride); }
+  INLINE Pack weight(int i) const { return pack(weights + i * stride); }
+  INLINE void set_weight(int i, Pack value) const {
+    if (owned) pack(weights + i * stride) = value;
+  }
   INLINE Pack& note(int i) const { return pack(spare + i * LANES); }
   INLINE Pack mobility(int i) const {  // 1 / D
     return quotient(splat(1.f), metric(pack(second_moments + i * stride), epsilon));
@@ -35,8 +42,9 @@ template <class Crew>
 INLINE Pack project_on_box(const Unit<Crew>& unit, float radius) {
   Pack norm = {};
   unit.each_weight([&](int i) {
-    unit.weight(i) = clamp(unit.weight(i), -radius, radius);
-    norm = at_least(norm, magnitude(unit.weight(i)));
+    const Pack weight = clamp(unit.weight(i), -radius, radius);
+    unit.set_weight(i, weight);
+    norm = at_least(norm, magnitude(weight));
   });
   return Crew::largest(norm);
 }
@@ -67,7 +75,7 @@ INLINE Pack project_on_l1_ball(const Unit<Crew>& unit, float radius) {
   const Pack scale = norm > radius ? radius / norm : splat(1.f);
   unit.each_weight([&](int i) {
     const Pack left = magnitude(unit.weight(i)) - theta * mobility(i);
-    unit.weight(i) = with_sign(scale * at_least(left, Pack{}), unit.weight(i));
+    unit.set_weight(i, with_sign(scale * at_least(left, Pack{}), unit.weight(i)));
   });
   return scale * norm;
 }
@@ -115,12 +123,13 @@ INLINE Pack project_on_lp_ball(const Unit<Crew>& unit, float radius, float p) {
     if (iteration == MOST_ITERATIONS || (iteration && !Crew::any(norm > 1.f + NORM_TOLERANCE)))
       break;
     const Pack log_fall = (1.f - p) * logarithm(norm);
-    multiplier += p < 2.f ? (1.f - 1.f / norm) * exponential(log_fall) / slope
+    const Pack rise = p < 2.f ? (1.f - 1.f / norm) * exponential(log_fall) / slope
                           : exponential_minus_one(log_fall) / ((1.f - p) * slope);
+    multiplier += norm > 1.f ? rise : Pack{};  // another crew may be what keeps this one going
   }
   const Pack scale = radius / at_least(norm, splat(1.f));
   unit.each_weight(
-      [&](int i) { unit.weight(i) = with_sign(scale * unit.note(i), unit.weight(i)); });
+      [&](int i) { unit.set_weight(i, with_sign(scale * unit.note(i), unit.weight(i))); });
   return scale * norm;
 }
 

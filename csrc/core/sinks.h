@@ -18,33 +18,60 @@ struct Descend {
         second_moments(net.second_moments()),
         step(taken) {}
 
-  template <class Gradient>
-  INLINE void operator()(long long at, const Gradient& g) const {
-    Gradient w = fetch<Gradient>(weights + at), m = fetch<Gradient>(first_moments + at),
-             v = fetch<Gradient>(second_moments + at);
-    each_part([&](auto&... parts) { nadam(parts..., step); }, w, m, v, g);
-    put(weights + at, w), put(first_moments + at, m), put(second_moments + at, v);
+  INLINE Descend from(int at) const {
+    Descend moved = *this;
+    moved.weights += at, moved.first_moments += at, moved.second_moments += at;
+    return moved;
   }
+
+  template <class Gradient>
+  struct Held {
+    Gradient w, m, v;
+  };
+
+  template <class Gradient>
+  INLINE Held<Gradient> read(long long at) const {
+    return {fetch<Gradient>(weights + at), fetch<Gradient>(first_moments + at),
+            fetch<Gradient>(second_moments + at)};
+  }
+
+  template <class Gradient>
+  INLINE void write(long long at, Held<Gradient> held, const Gradient& g) const {
+    each_part([&](auto&... parts) { nadam(parts..., step); }, held.w, held.m, held.v, g);
+    put(weights + at, held.w), put(first_moments + at, held.m), put(second_moments + at, held.v);
+  }
+  INLINE void operator()(long long at, Pack g) const { write(at, read<Pack>(at), g); }
 };
 
 // Into a sum, for a batch that has several slices or a penalty.
 struct Accumulate {
   float* sums;
 
+  INLINE Accumulate from(int at) const { return {sums + at}; }
+
   template <class Gradient>
-  INLINE void operator()(long long at, const Gradient& g) const {
-    Gradient sum = fetch<Gradient>(sums + at);
+  INLINE Gradient read(long long at) const {
+    return fetch<Gradient>(sums + at);
+  }
+
+  template <class Gradient>
+  INLINE void write(long long at, Gradient sum, const Gradient& g) const {
     each_part([](Pack& total, Pack term) { total += term; }, sum, g);
     put(sums + at, sum);
   }
+  INLINE void operator()(long long at, Pack g) const { write(at, read<Pack>(at), g); }
 };
 
 // Adds the gradient of `size` times the weights' l1 norm to the sums.
 INLINE void add_penalty(const Network& net, float size) {
   float *weights = net.weights, *sums = net.gradients();
-  each_weight_pack(net, [&](int at) {
-    const Pack weight = pack(weights + at);
-    pack(sums + at) += weight != 0.f ? with_sign(splat(size), weight) : Pack{};
+  each_weight_grain(net, [&](int at) {
+    Grain grain = fetch<Grain>(sums + at);
+    const auto add = [&](Pack& sum, Pack weight) {
+      sum += weight != 0.f ? with_sign(splat(size), weight) : Pack{};
+    };
+    each_part(add, grain, fetch<Grain>(weights + at));
+    put(sums + at, grain);
   });
   sync();
 }
@@ -53,21 +80,19 @@ INLINE void add_penalty(const Network& net, float size) {
 INLINE void descend_sums(const Network& net, const Step& step) {
   const Descend descend(net, step);
   const auto drain = [&](int at) {
-    descend(at, pack(net.gradients() + at));
-    pack(net.gradients() + at) = Pack{};
+    descend.write(at, descend.read<Grain>(at), fetch<Grain>(net.gradients() + at));
+    put(net.gradients() + at, Grain{});
   };
-  for (int l = 0; l < net.depth(); ++l) {
-    const Layer layer = net.layer(l);
-    each(net.awake_inputs(l) + 1, (net.awake(l) + LANES - 1) / LANES,
-         [&](int row, int i) { drain(layer.weights + (row - 1) * layer.stride + i * LANES); });
-  }
+  each_layer(net.model, [&](int l, const Layer& layer, auto) {
+    const int units = net.may_sleep() ? net.awake(l) : layer.units;
+    each(net.awake_inputs(l) + 1, (units + GRAIN - 1) / GRAIN,
+         [&](int row, int i) { drain(layer.weights + (row - 1) * layer.stride + i * GRAIN); });
+  });
   const Layer last = net.layer(net.depth());
-  for (int k = 0; k < last.units; ++k) {
-    const int first = last.weights + k * last.unit_stride - GRAIN;
-    each_pack(GRAIN + net.awake_inputs(net.depth()), [&](int i) { drain(first + i); });
-  }
+  each(last.units, (net.awake_inputs(net.depth()) + GRAIN - 1) / GRAIN + 1,
+       [&](int k, int i) { drain(last.weights + k * last.unit_stride + (i - 1) * GRAIN); });
   const Layout& layout = net.model.layout;
-  each_pack(layout.coefficient_count, [&](int j) { drain(layout.coefficients + j); });
+  Rota().each_grain(layout.coefficient_count, [&](int j) { drain(layout.coefficients + j); });
   sync();
 }
 

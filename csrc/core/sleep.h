@@ -53,8 +53,8 @@ INLINE void regroup(const Network& net, int l) {
   const float* credit = net.scratch + net.layer(l).credit;
   int front = 0, back = net.layer(l).units;
   while (true) {
-    while (front < back && credit[front] > 0) ++front;
-    while (front < back && credit[back - 1] <= 0) --back;
+    front = find_first(front, back, [&](int slot) { return credit[slot] <= 0; });
+    back -= find_first(0, back - front, [&](int i) { return credit[back - 1 - i] > 0; });
     if (front == back) break;
     exchange_units(net, l, front++, --back);
   }

@@ -15,9 +15,11 @@ namespace {
 struct Cursor {
   long long steps_taken;
   int epoch, position;
+  int batch_begin;
   int window_begin, window_end;
   float momentum_product;
 };
+static_assert(STEPS_AHEAD * sizeof(Step) <= STEP_FLOATS * sizeof(float));
 static_assert(sizeof(Cursor) <= CURSOR_FLOATS * sizeof(float));
 
 // On a GPU every thread of the block holds an identical Trainer.
@@ -62,12 +64,14 @@ class Trainer {
   const long long network;
   const int count, epoch_length, batches;
   const float l1;
-  Cursor at{0, 0, 0, 0, 0, 1.f};
+  Cursor at{0, 0, 0, 0, 0, 0, 1.f};
 
   static INLINE int lesser(int a, int b) { return a < b ? a : b; }
   INLINE bool learning() const { return at.position < count; }
-  INLINE bool penalised() const { return l1 > 0.f; }  // which moves even a silent unit's weights
-  INLINE bool sleeps() const { return job.model.activation == Activation::relu && !penalised(); }
+  // A penalty moves even a silent unit's weights.
+  INLINE bool penalised() const { return layout.planes == 4 && l1 > 0.f; }
+  INLINE bool sleeps() const { return net.may_sleep() && !penalised(); }
+  INLINE Step* steps() const { return reinterpret_cast<Step*>(net.scratch + layout.steps); }
 
   INLINE void start() {
     load(net, entry(job.model.parameters, network));
@@ -76,12 +80,12 @@ class Trainer {
     project(0.f, 1.f);  // v is 0, so D is 1
     // No unit has momentum yet, so each can sleep until it first fires.
     if (sleeps()) each(net.depth(), [&](int l) { net.awake(l) = 0; });
-    sync();
+    prepare_steps();
   }
 
   INLINE void pass_slice() {
     const bool trains = learning();
-    const int batch_begin = at.position - at.position % job.batch_size;
+    const int batch_begin = at.batch_begin;
     const int end = trains ? lesser(batch_begin + job.batch_size, count) : epoch_length;
     const int rows = lesser(layout.slice, end - at.position);
     if (at.position + rows > at.window_end) fill_window();
@@ -92,12 +96,12 @@ class Trainer {
     prefetch_rows(x, window + rows, lesser(rows, at.window_end - at.position - rows));
     forward(net, rows, trains);
 
-    const Step step = next_step();
+    const Step step = steps()[at.steps_taken & (STEPS_AHEAD - 1)];
     const float scale = step.gradient_scale / float(end - batch_begin);
     score_rows(job, net, at.position - at.window_begin, rows, scale);
     at.position += rows;
     if (trains) {
-      const bool whole = end - batch_begin <= layout.slice && !penalised();
+      const bool whole = layout.planes == 3 || (end - batch_begin <= layout.slice && !penalised());
       whole ? backward(rows, Descend(net, step)) : backward(rows, Accumulate{net.gradients()});
       if (at.position == end && penalised()) add_penalty(net, l1 * step.gradient_scale);
       if (at.position == end && !whole) descend_sums(net, step);
@@ -140,19 +144,29 @@ class Trainer {
     });
   }
 
-  INLINE Step next_step() const {
-    const long long t = at.steps_taken + 1, steps = 1ll * job.epochs * batches;
+  INLINE Step step_at(long long t, float earlier_product) const {
+    const long long all = 1ll * job.epochs * batches;
     const float rate =
-        *entry(job.learning_rate, network) * rate_share(t, steps, job.warmup, job.decay);
-    return nadam_step(t, at.momentum_product, rate, *entry(job.weight_decay, network), job.epsilon,
+        *entry(job.learning_rate, network) * rate_share(t, all, job.warmup, job.decay);
+    return nadam_step(t, earlier_product, rate, *entry(job.weight_decay, network), job.epsilon,
                       job.nesterov);
+  }
+
+  INLINE void prepare_steps() const {
+    constexpr float NEGLIGIBLE = 1e-9f;  // the product is only ever taken from 1
+    each(STEPS_AHEAD, [&](int i) {
+      float product = at.momentum_product;
+      for (int j = 0; j < i && product > NEGLIGIBLE; ++j)
+        product = step_at(at.steps_taken + 1 + j, product).momentum_product;
+      steps()[i] = step_at(at.steps_taken + 1 + i, product);
+    });
+    sync();
   }
 
   template <class Sink>
   INLINE void backward(int rows, const Sink& sink) const {
-    backward_coefficients(net, rows, sink);
-    backward_output(net, rows, sink);
-    backward_hidden(net, rows, sink);
+    backward_coefficients(net, passed_rows(rows), sink);
+    backward_layers(net, rows, sink);
   }
 
   INLINE void project(float reach, float epsilon) const {
@@ -163,7 +177,9 @@ class Trainer {
     if (step.keep < 1.f) decay_weights(net, step.keep);
     project(step.reach(), step.epsilon);
     at.momentum_product = step.momentum_product;
+    at.batch_begin = at.position;
     ++at.steps_taken;
+    if ((at.steps_taken & (STEPS_AHEAD - 1)) == 0) prepare_steps();
     if (sleeps() && at.steps_taken % REVIEW == 0) review(net);
     if (at.steps_taken % PERIOD == 0) {
       each_pack(layout.plane, [&](int i) { pack(net.second_moments() + i) *= PERIOD_DECAY; });
@@ -188,7 +204,7 @@ class Trainer {
     } else if (at.position == epoch_length) {
       const bool stops = job.patience && stops_early(job, network, net, at.epoch);
       at.epoch = stops ? job.epochs : at.epoch + 1;
-      at.position = at.window_end = 0;
+      at.position = at.batch_begin = at.window_end = 0;
     }
   }
 };

@@ -19,8 +19,8 @@ struct Store {
 };
 
 // Evaluates every unit from the first `inputs` inputs. Returns whether a sleeper has fired.
-INLINE bool forward_layer(const Network& net, int l, int rows, int inputs, bool learning) {
-  const Layer layer = net.layer(l);
+INLINE bool forward_layer(const Network& net, int l, const Layer& layer, AnyKind, int rows,
+                          int inputs, bool learning) {
   float* outputs = net.scratch + layer.output;
   const Factors<false> factors{net.scratch + layer.input - 1, layer.input_pitch,
                                net.weights + layer.weights - layer.stride, layer.stride,
@@ -232,9 +232,40 @@ INLINE void sweep_layer(const Network& net, int l, const Sink& sink) {
   });
 }
 
-// From the last hidden layer's deltas down, with every hidden layer's gradient into `sink`.
+// From the outputs' deltas to the last hidden layer's, and the output layer's gradient into `sink`.
 template <class Sink>
-INLINE void backward_hidden(const Network& net, int rows, const Sink& sink) {
+INLINE void backward_output(const Network& net, int rows, const Sink& sink) {
+  const Layer layer = net.layer(net.depth());
+  if (layer.units > 1) return backward_outputs(net, rows, sink);
+  const float* slopes = net.scratch + layer.delta;
+  with_activation(net.model, [&](auto activation) {
+    each_pack(GRAIN + net.awake_inputs(net.depth()), [&](int i) {
+      const int slot = i - GRAIN;  // the lead holds the bias
+      const float* inputs = net.scratch + layer.input + slot;
+      float* deltas = net.scratch + layer.input_delta + slot;
+      const Pack weight = pack(net.weights + layer.weights + slot);
+      const auto pass_row = [&](int row, Pack& gradient) {
+        const Pack input = pack(inputs + row * layer.input_pitch), slope = splat(slopes[row]);
+        gradient += slope * input;
+        pack(deltas + row * layer.input_pitch) = activation.back(slope * weight, input);
+      };
+      Pack even = {}, odd = {};  // two sums, so that neither waits on the other
+      for (int row = 1; row < rows; row += 2) pass_row(row - 1, even), pass_row(row, odd);
+      if (rows % 2) pass_row(rows - 1, even);
+      sink(layer.weights + slot, even + odd);
+    });
+  });
+}
+
+INLINE void backward_to_inputs(const Network& net, int rows) {
+  backward_output(net, rows, [](int, Pack) {});
+  for (int l = net.depth() - 1; l >= 0; --l) backward_layer(net, l, rows);
+}
+
+// From the output's deltas down, with every gradient into `sink`.
+template <class Sink>
+INLINE void backward_layers(const Network& net, int rows, const Sink& sink) {
+  backward_output(net, rows, sink);
   for (int l = net.depth() - 1; l >= 0; --l) {
     if (rows > FEW_ROWS) {
       if (l) backward_layer(net, l, rows);

@@ -1,15 +1,18 @@
 // Who does the loops of csrc/core: on a CPU, one thread, a pack at a time. See also cuda/team.h.
 #pragma once
 
+#include "core/job.h"
 #include "pack.h"
 
 namespace relusieve {
 namespace {
 
 constexpr int GRAIN = LANES;       // `each_pack` rounds its count up to a multiple of this
+constexpr int STEPS_AHEAD = 1;     // whose constants are worked out together
 constexpr bool SLOW_ROOTS = true;  // so it pays to keep a metric that is needed again
 
 INLINE float sum_of_lanes(Pack a) { return sum_each<1>(&a)[0]; }
+INLINE int passed_rows(int rows) { return rows; }
 INLINE bool leader() { return true; }
 INLINE void sync() {}
 INLINE bool sync_any(bool holds) { return holds; }
@@ -36,7 +39,15 @@ INLINE void each_pack(int count, Visit visit) {
   for (int i = 0; i < count; i += LANES) visit(i);
 }
 
+// The first i of begin, ..., end - 1 for which holds(i), or else end.
+template <class Holds>
+INLINE int find_first(int begin, int end, Holds holds) {
+  while (begin < end && !holds(begin)) ++begin;
+  return begin;
+}
+
 // A sink takes a gradient of one pack.
+using Grain = Pack;
 template <class Gradient>
 INLINE Pack fetch(const float* at) {
   return pack(at);
@@ -44,34 +55,56 @@ INLINE Pack fetch(const float* at) {
 INLINE void put(float* at, Pack value) { pack(at) = value; }
 
 template <class Visit, class... Packs>
-INLINE void each_part(Visit visit, Packs&... packs) {
+INLINE void each_part(Visit visit, Packs&&... packs) {
   visit(packs...);
 }
 
+// One thread takes every loop.
+struct Rota {
+  template <class Visit>
+  INLINE void each_grain(int count, Visit visit) {
+    each_pack(count, visit);
+  }
+};
+
 // A crew projects a unit. In a hidden layer each lane is a unit of its own.
 struct HiddenCrew {
-  static constexpr int SIZE = 1;
+  static INLINE int size() { return 1; }
   static INLINE int member() { return 0; }
   static INLINE void sync() {}
   static INLINE bool any(Mask holds) { return relusieve::any(holds); }
   static INLINE Pack sum(Pack a) { return a; }
   static INLINE Pack largest(Pack a) { return a; }
+
+  template <class Visit>
+  static INLINE void each_unit(Rota&, int count, Visit visit) {
+    each_pack(count, [&](int slot) { visit(slot, true); });
+  }
 };
 
 // The output unit's weights lie along the lanes.
 struct OutputCrew : HiddenCrew {
-  static INLINE bool on_duty() { return true; }
   static INLINE Pack sum(Pack a) { return sum_each<1>(&a); }
   static INLINE Pack largest(Pack a) {
     float top = a[0];
     for (int lane = 1; lane < LANES; ++lane) top = a[lane] > top ? a[lane] : top;
     return splat(top);
   }
+
+  template <class Visit>
+  static INLINE void each_unit(Rota&, int count, Visit visit) {
+    each(count, [&](int k) { visit(k, true); });
+  }
 };
 
+struct AnyKind {
+  using Crew = HiddenCrew;
+};
+
+// Calls visit(l, layer, its kind) for each hidden layer in turn.
 template <class Visit>
-INLINE void each_hidden_unit(int count, Visit visit) {
-  each_pack(count, visit);
+INLINE void each_layer(const Model& model, Visit visit) {
+  for (int l = 0; l < model.layout.depth; ++l) visit(l, Layer(model.layers[l]), AnyKind{});
 }
 
 }  // namespace

@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterable, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
-from relusieve.training import Prediction, Request, predict_together, train_together
+from relusieve.training import Prediction, Request, Samples, predict_together, train_together
 
 Result = TypeVar("Result")
 Asked = Sequence[Request | Prediction]
@@ -48,18 +48,19 @@ def together(fits: Iterable[Fitting[Result]], at_once: int | None = None) -> Fit
 
 
 def run(fit: Fitting[Result], device: str, n_jobs: int | None) -> Result:
+    samples = Samples()
     try:
         asked = next(fit)
         while True:
-            asked = fit.send(_answer(asked, device, n_jobs))
+            asked = fit.send(_answer(asked, device, n_jobs, samples))
     except StopIteration as stop:
         result: Result = stop.value
         return result
 
 
-def _answer(asked: Asked, device: str, n_jobs: int | None) -> list[Any]:
+def _answer(asked: Asked, device: str, n_jobs: int | None, samples: Samples) -> list[Any]:
     requests = [each for each in asked if isinstance(each, Request)]
     predictions = [each for each in asked if isinstance(each, Prediction)]
-    trained = iter(train_together(requests, device, n_jobs) if requests else ())
-    predicted = iter(predict_together(predictions, device, n_jobs) if predictions else ())
+    trained = iter(train_together(requests, device, n_jobs, samples) if requests else ())
+    predicted = iter(predict_together(predictions, device, n_jobs, samples) if predictions else ())
     return [next(trained if isinstance(each, Request) else predicted) for each in asked]

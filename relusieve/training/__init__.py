@@ -13,6 +13,7 @@ from relusieve.training.nadam import Adam, Nadam
 from relusieve.training.networks import Networks
 from relusieve.training.parameters import Layers
 from relusieve.training.predicting import Prediction, predict_together
+from relusieve.training.samples import Samples
 from relusieve.training.threads import check_interruption, count_workers, interrupt_on
 from relusieve.training.trainer import DivergenceWarning, train
 
@@ -25,6 +26,7 @@ __all__ = [
     "Networks",
     "Prediction",
     "Request",
+    "Samples",
     "check_interruption",
     "count_workers",
     "describe_devices",

@@ -13,9 +13,11 @@ from relusieve.sieve import OutputLp, Sieve
 from relusieve.training import threads
 from relusieve.training.devices import choose_device
 from relusieve.training.initialisers import Init
+from relusieve.training.job import Job
 from relusieve.training.nadam import Nadam
 from relusieve.training.networks import Networks, trained_by
 from relusieve.training.request import training_job
+from relusieve.training.samples import Samples
 
 
 @dataclass(frozen=True)
@@ -43,28 +45,41 @@ class Request:
 _OWN = ("x", "y", "sample_weight", "seeds", "rows", "validation_rows", "data", "coefficients")
 
 
-def train_together(requests: Sequence[Request], device: str, n_jobs: int | None) -> list[Networks]:
-    """What `train` would give for each request alone, bit for bit, but with no warnings."""
+def train_together(
+    requests: Sequence[Request], device: str, n_jobs: int | None, samples: Samples | None = None
+) -> list[Networks]:
+    """What `train` would give for each request alone, bit for bit, but with no warnings.
+
+    `samples` is left holding their inputs, for the predictions that follow.
+    """
+    samples = samples or Samples()
+    samples.clear()
     workers = threads.count_workers(n_jobs)
     chosen = choose_device(device, workers)
     groups: dict[Hashable, list[int]] = defaultdict(list)
     for index, request in enumerate(requests):
         groups[_shape(request)].append(index)
+    jobs = [_job([requests[i] for i in group], workers, samples) for group in groups.values()]
+    chosen.run(jobs, threads.check_interruption)
     trained: dict[int, Networks] = {}
-    for indices in groups.values():
-        group = [requests[index] for index in indices]
-        first, seeds = group[0], [seed for request in group for seed in request.seeds]
-        job = training_job(
-            _common_sieve(group), optimizer=first.optimizer, loss=first.loss, init=first.init,
-            seed=seeds, workers=workers, coefficients=_common_starts(group), **_common_data(group),
-        )  # fmt: skip
-        chosen.train(job, threads.check_interruption)
-        whole, start = trained_by(job, first.sieve, chosen.name), 0
-        for index, request in zip(indices, group, strict=True):
-            own = slice(start, start + len(request.seeds))
+    for job, indices in zip(jobs, groups.values(), strict=True):
+        whole, start = trained_by(job, requests[indices[0]].sieve, chosen.name), 0
+        for index in indices:
+            own = slice(start, start + len(requests[index].seeds))
             start = own.stop
-            trained[index] = _part(whole, own, request.sieve)
+            trained[index] = _part(whole, own, requests[index].sieve)
     return [trained[index] for index in range(len(requests))]
+
+
+def _job(group: list[Request], workers: int, samples: Samples) -> Job:
+    first, seeds = group[0], [seed for request in group for seed in request.seeds]
+    joined, data = _common_data(group)
+    job = training_job(
+        _common_sieve(group), optimizer=first.optimizer, loss=first.loss, init=first.init,
+        seed=seeds, workers=workers, coefficients=_common_starts(group), **data,
+    )  # fmt: skip
+    samples.record([request.x for request in joined], job.reads["x"])
+    return replace(job, kept=samples.kept)
 
 
 def _part(whole: Networks, own: slice, sieve: Sieve) -> Networks:
@@ -123,16 +138,18 @@ def _common_starts(group: list[Request]) -> dict[str, ArrayLike]:
     }
 
 
-def _common_data(group: list[Request]) -> dict[str, Any]:
-    """The samples stacked, if each has one network; otherwise end to end, with rows into them."""
+def _common_data(group: list[Request]) -> tuple[list[Request], dict[str, Any]]:
+    """The samples stacked, if each has one network; otherwise end to end, with rows into them.
+
+    First come the requests whose samples those are, in order.
+    """
     first, n = group[0], len(group[0].y)
     if len(group) == 1:
         rows: dict[str, Any] = {"rows": first.rows, "validation_rows": first.validation_rows}
-        return (
-            _joined(group, lambda parts: parts[0] if first.x.ndim == 3 else parts[0][None]) | rows
-        )
+        has_axis = first.x.ndim == 3
+        return group, _joined(group, lambda parts: parts[0] if has_axis else parts[0][None]) | rows
     if all(len(each.seeds) == 1 and each.rows is None and len(each.y) == n for each in group):
-        return _joined(group, np.array)
+        return group, _joined(group, np.array)
     samples, starts, total = [], {}, 0
     training, validation = [], []
     for request in group:
@@ -145,7 +162,11 @@ def _common_data(group: list[Request]) -> dict[str, Any]:
         training += [(starts[key] + each).astype(np.int32) for each in own]
         validation += [starts[key] + each for each in request.validation_rows or ()]
     rows = {"rows": training, "validation_rows": validation or None}
-    return _joined(samples, lambda parts: np.concatenate(parts)[None]) | rows
+    return samples, _joined(samples, _end_to_end) | rows
+
+
+def _end_to_end(parts: list[NDArray[Any]]) -> NDArray[Any]:
+    return (parts[0] if len(parts) == 1 else np.concatenate(parts))[None]
 
 
 def _joined(samples: list[Request], join: Callable[[list[Any]], NDArray[Any]]) -> dict[str, Any]:

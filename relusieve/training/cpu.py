@@ -1,6 +1,6 @@
 """The CPU: one network per core at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -26,13 +26,17 @@ class Cpu:
     def name(self) -> str:
         return f"cpu:{self.kernels.name}"
 
-    def train(self, job: Job, tick: Callable[[], object]) -> None:
+    def run(self, jobs: Sequence[Job], tick: Callable[[], object]) -> None:
+        tasks = [self._training(job) if job.trains else self._evaluation(job) for job in jobs]
+        threads.run([task for each in tasks for task in each], self.workers, tick)
+
+    def _training(self, job: Job) -> list[Generator[None]]:
         blueprint = self._plan(job)
         bound = _kernels.Training(blueprint, job.networks, job.fields)
         progress = job.writes["progress"]
         slices = _CALL_COST // job.cost(blueprint.slice)
 
-        def task(first: int, last: int) -> Iterator[None]:
+        def task(first: int, last: int) -> Generator[None]:
             state, pace = _state(blueprint), Pace(slices)
             while progress[last - 1] < 1:
                 with pace.call() as budget:
@@ -42,22 +46,22 @@ class Cpu:
         rows = int(job.reads["training_count"].max()) * job.settings["epochs"]
         in_a_call = slices // (rows // blueprint.slice + 4)
         spans = threads.spans(job.networks, self._share(job.networks, in_a_call))
-        threads.run([task(*span) for span in spans], self.workers, tick)
+        return [task(*span) for span in spans]
 
-    def evaluate(self, job: Job) -> None:
+    def _evaluation(self, job: Job) -> list[Generator[None]]:
         blueprint = self._plan(job)
         bound = _kernels.Evaluation(blueprint, job.networks, job.fields)
 
-        def task(networks: tuple[int, int], rows: tuple[int, int]) -> Iterator[None]:
+        def task(networks: tuple[int, int], rows: tuple[int, int]) -> Generator[None]:
             self.kernels.evaluate(bound, *networks, _state(blueprint), *rows)
             yield
 
         # Loading a network costs about as much as 100 rows, so a task has many more if it can.
-        n, row_cost = job.settings["n"], job.cost(0) // 8
+        n, row_cost = job.settings["most_rows"], job.cost(0) // 8
         most_rows = max(2 * _TASK_COST // row_cost, min(4096, 100 * _TASK_COST // row_cost))
         networks = threads.spans(job.networks, 2 * _TASK_COST // (row_cost * (n + 100)))
         rows = threads.spans(n, most_rows)
-        threads.run([task(a, b) for a in networks for b in rows], self.workers)
+        return [task(a, b) for a in networks for b in rows]
 
     def _share(self, total: int, in_a_call: int) -> int:
         """How much of the total a task takes: less than a call's worth, if that evens the load."""

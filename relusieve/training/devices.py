@@ -1,29 +1,66 @@
 """Choosing a device. The choice looks at the machine alone, so results never depend on R."""
 
 import os
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
 
 from relusieve import _kernels, checks
-from relusieve.training import threads
-from relusieve.training.agreement import check_agreement
+from relusieve.sieve import Sieve, UnitL1
+from relusieve.training import memory, threads
 from relusieve.training.cpu import Cpu
-from relusieve.training.cuda import Cuda
-from relusieve.training.job import Device
+from relusieve.training.cuda import CardFailureError, Cuda, brief
+from relusieve.training.job import Device, Job
+from relusieve.training.nadam import Nadam
+from relusieve.training.request import training_job
 
 _INSTRUCTION_SETS = {f"cpu:{each.name}": each for each in _kernels.instruction_sets()}
 
 
 def choose_device(device: str, n_jobs: int | None) -> Device:
     checks.choice("device", device, ["auto", "cpu", "cuda", *_INSTRUCTION_SETS])
-    workers = threads.count_workers(n_jobs)
-    if device in ("auto", "cuda"):
-        gpu = find_gpu()
-        if isinstance(gpu, Cuda):
-            return gpu
-        if device == "cuda":
-            raise RuntimeError(f"device='cuda' needs a working GPU, but {gpu}")
-    return Cpu(_INSTRUCTION_SETS.get(device) or _widest(), workers)
+    cpu = Cpu(_INSTRUCTION_SETS.get(device) or _widest(), threads.count_workers(n_jobs))
+    if device not in ("auto", "cuda"):
+        return cpu
+    gpu = find_gpu()
+    if isinstance(gpu, Cuda):
+        return gpu if device == "cuda" else _GpuOrCpu(gpu, cpu)
+    if device == "cuda":
+        raise RuntimeError(f"device='cuda' needs a working GPU, but {gpu}")
+    if not _cupy_failure(os.getpid()):
+        _warn_once(gpu)
+    return cpu
+
+
+@dataclass(frozen=True)
+class _GpuOrCpu:
+    """The card, until one of its programs fails its trial run."""
+
+    gpu: Cuda
+    cpu: Cpu
+
+    @property
+    def name(self) -> str:
+        return (self.cpu if self.gpu.failures else self.gpu).name
+
+    @property
+    def capacity(self) -> int:
+        return (self.cpu if self.gpu.failures else self.gpu).capacity
+
+    def run(self, jobs: Sequence[Job], tick: Callable[[], object]) -> None:
+        if not self.gpu.failures:
+            try:
+                return self.gpu.run(jobs, tick)
+            except CardFailureError:
+                pass
+        _warn_once(self.gpu.failures[0])
+        return self.cpu.run(jobs, tick)
+
+
+@cache
+def _warn_once(reason: str) -> None:
+    warnings.warn(f"device='auto' is using the CPU, because {reason}", RuntimeWarning, stacklevel=4)
 
 
 def device_name(device: str) -> str:
@@ -38,8 +75,8 @@ def device_capacity(device: str) -> int:
 
 def device_adoption(device: str) -> Callable[[], object]:
     """What a new thread must call for `device` to mean the same there: each has a current card."""
-    chosen = choose_device(device, 1)
-    return chosen.card.use if isinstance(chosen, Cuda) else lambda: None
+    gpu = find_gpu() if device_name(device) == "cuda" else None
+    return gpu.card.use if isinstance(gpu, Cuda) else lambda: None
 
 
 def nearest_device(name: str) -> str:
@@ -65,7 +102,10 @@ def find_gpu() -> Cuda | str:
         return failure
     import cupy
 
-    return _tried_gpu(os.getpid(), cupy.cuda.Device().id)
+    try:
+        return _tried_gpu(os.getpid(), cupy.cuda.Device().id)
+    except Exception:  # which `_tried_gpu` does not remember, so the next call tries again
+        return "the card is short of memory"
 
 
 @cache
@@ -77,7 +117,7 @@ def _cupy_failure(process: int) -> str | None:
     except Exception as error:  # a broken installation or driver can raise anything
         if isinstance(error, ModuleNotFoundError) and error.name == "cupy":
             return "CuPy is not installed (relusieve's extras cuda12 and cuda13 bring it)"
-        return f"CuPy finds no usable card ({_brief(error)})"
+        return f"CuPy finds no usable card ({brief(error)})"
     return None
 
 
@@ -85,11 +125,17 @@ def _cupy_failure(process: int) -> str | None:
 def _tried_gpu(process: int, card: int) -> Cuda | str:
     import cupy
 
+    sieve, x = Sieve((40, 24), bound=UnitL1(1.0)), [0.0, 1.0]  # for several warps
+    job = training_job(sieve, x, x, Nadam(epochs=1), "squared", "normal", 0, workers=1)
     try:
-        gpu = Cuda(cupy)
-        check_agreement(gpu, Cpu(_widest(), 1))
+        gpu = Cuda(cupy, reference=Cpu(_widest(), 1))
+        gpu.run([job], lambda: None)
+    except CardFailureError as error:
+        return str(error)
     except Exception as error:
-        return f"the card fails a trial run ({_brief(error)})"
+        if memory.is_shortage(error):
+            raise
+        return f"the card cannot be used ({brief(error)})"
     return gpu
 
 
@@ -97,7 +143,3 @@ def _widest() -> _kernels.InstructionSet:
     if not _INSTRUCTION_SETS:
         raise RuntimeError("this processor lacks SSE4.2, which relusieve's kernels need")
     return next(iter(_INSTRUCTION_SETS.values()))
-
-
-def _brief(error: Exception) -> str:
-    return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"

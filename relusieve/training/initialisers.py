@@ -1,7 +1,7 @@
 """Starting weights: random ones from each network's stream, or the user's own."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,7 +35,7 @@ class Random:
         for (weight, bias), shape in zip(as_layers(scales, shapes), shapes, strict=True):
             weight[:], bias[:] = self.weight_scale(*shape), self.bias_scale
 
-        def draw(first: int, last: int) -> Iterator[None]:
+        def draw(first: int, last: int) -> Generator[None]:
             _kernels.draw(keys[first:last], self.normal, parameters[first:last])
             parameters[first:last] *= scales
             yield

@@ -2,11 +2,12 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from relusieve import _kernels, checks
@@ -28,6 +29,31 @@ class Job:
     reads: dict[str, NDArray[Any]]
     writes: dict[str, NDArray[Any]]
     coefficients: Shapes = field(default_factory=Shapes)  # of writes["coefficients"]
+    kept: dict[Any, Any] = field(default_factory=dict)  # a device's copies of x, for later jobs
+
+    @classmethod
+    def evaluation(
+        cls,
+        shape: _kernels.Shape,
+        settings: dict[str, Any],
+        reads: dict[str, NDArray[Any]],
+        gradient: bool,
+    ) -> Self:
+        """Its result, "out", is (R, rows, outputs), with an axis for the inputs if a gradient."""
+        n = reads["x"].shape[1]
+        rows = int(reads["count"].max()) if "count" in reads else n
+        size = (len(reads["parameters"]), rows, shape.outputs, *[shape.inputs] * gradient)
+        memory.require(f"a result of shape {size}", 4 * math.prod(size))
+        own = {"low": -math.inf, "high": math.inf, "n": n, "most_rows": rows, "gradient": gradient}
+        return cls(shape, own | settings, reads, {"out": np.empty(size, np.float32)})
+
+    @property
+    def trains(self) -> bool:
+        return "progress" in self.writes
+
+    @property
+    def n_parameters(self) -> int:
+        return int((self.writes if self.trains else self.reads)["parameters"].shape[1])
 
     @property
     def networks(self) -> int:
@@ -40,7 +66,7 @@ class Job:
     def cost(self, rows: int) -> int:
         """Roughly, the multiply-adds in passing so many rows forward together."""
         tape: int = 10 * self.settings.get("tape_length", 0)
-        return (int(self.fields["parameters"].shape[1]) + tape + 1000) * (rows + 8)
+        return (self.n_parameters + tape + 1000) * (rows + 8)
 
 
 class Device(Protocol):
@@ -48,8 +74,8 @@ class Device(Protocol):
     def name(self) -> str: ...
     @property
     def capacity(self) -> int: ...
-    def train(self, job: Job, tick: Callable[[], object]) -> None: ...
-    def evaluate(self, job: Job) -> None: ...
+    def run(self, jobs: Sequence[Job], tick: Callable[[], object]) -> None:
+        """Does the jobs side by side, and calls `tick` from this thread as they go."""
 
 
 def plan_shape(sieve: Sieve, d: int, batch_size: int = 0, **training: Any) -> _kernels.Shape:

@@ -9,6 +9,11 @@ class TooLargeError(MemoryError, ValueError):
     """The job needs more memory than there is."""
 
 
+def is_shortage(error: Exception) -> bool:
+    """CuPy raises MemoryError for an array. CUDA's own errors, as for a context, only say so."""
+    return isinstance(error, MemoryError) or "out of memory" in str(error)
+
+
 def gibibytes(size: int) -> str:
     return f"{size / 2**30:,.1f} GiB"
 

@@ -1,6 +1,5 @@
 """Trained networks."""
 
-import math
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any, Self
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from relusieve.sieve import Sieve
-from relusieve.training import arrays, memory, storage
+from relusieve.training import arrays, storage
 from relusieve.training.arrays import Floats
 from relusieve.training.devices import choose_device, nearest_device
 from relusieve.training.job import Job, model_settings, plan_shape
@@ -157,27 +156,29 @@ class Networks:
     ) -> Floats:
         census = arrays.Census()
         inputs = arrays.inputs(x, census)
-        _, m, d = inputs.shape
+        d = inputs.shape[2]
         if d != self.n_inputs or census.networks not in (1, len(self)):
             raise ValueError(
                 f"x must have shape (m, {self.n_inputs}) or ({len(self)}, m, {self.n_inputs}) "
                 f"for these networks, not {np.shape(x)}"
             )
         chosen = choose_device(nearest_device(self.device) if device is None else device, n_jobs)
-        rows = (len(self), m, self.sieve.outputs) if self.sieve.outputs else (len(self), m)
-        shape = (*rows, d) if gradient else rows
-        memory.require(f"a result of shape {shape}", 4 * math.prod(shape))
-        out = np.empty(shape, np.float32)
-        low, high = self.sieve.clip or (-math.inf, math.inf)
-        settings = model_settings(self.sieve, inputs) | {
-            "gradient": gradient,
-            "low": low,
-            "high": high,
-        }
-        reads = {"x": inputs, "parameters": self.parameters}
-        chosen.evaluate(Job(plan_shape(self.sieve, d), settings, reads, {"out": out}))
-        out[self.diverged] = np.nan
-        return out
+        job = evaluation_job(self.sieve, {"x": inputs, "parameters": self.parameters}, gradient)
+        chosen.run([job], lambda: None)
+        return evaluated_by(job, self.sieve)
+
+
+def evaluation_job(sieve: Sieve, reads: dict[str, NDArray[Any]], gradient: bool) -> Job:
+    settings = model_settings(sieve, reads["x"])
+    if sieve.clip:
+        settings["low"], settings["high"] = sieve.clip
+    return Job.evaluation(plan_shape(sieve, reads["x"].shape[2]), settings, reads, gradient)
+
+
+def evaluated_by(job: Job, sieve: Sieve) -> Floats:
+    out = job.writes["out"]
+    out[np.isnan(job.reads["parameters"][:, 0])] = np.nan  # those that diverged
+    return out if sieve.outputs else out[:, :, 0]
 
 
 def trained_by(job: Job, sieve: Sieve, device: str) -> Networks:

@@ -36,9 +36,8 @@ def _mean_losses(job: Job, rows: dict[str, Any], device: Device) -> NDArray[np.f
     writes = {name: array.copy() for name, array in job.writes.items() if "loss" not in name}
     writes |= {f"{part}_loss": np.full((job.networks, 1), np.nan, np.float32) for part in _PARTS}
     settings = job.settings | {"epochs": 1, "patience": 0, "shuffle": False}
-    device.train(
-        replace(job, settings=settings, reads=reads, writes=writes), threads.check_interruption
-    )
+    trial = replace(job, settings=settings, reads=reads, writes=writes)
+    device.run([trial], threads.check_interruption)
     return writes["validation_loss"][:, 0]
 
 

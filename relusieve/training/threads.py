@@ -2,8 +2,9 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import closing
 from functools import cache
 from numbers import Integral
 from queue import Empty, SimpleQueue
@@ -53,13 +54,13 @@ def spans(total: int, size: int) -> list[tuple[int, int]]:
 
 
 def run(
-    tasks: Sequence[Iterator[None]], workers: int, tick: Callable[[], object] = lambda: None
+    tasks: Sequence[Generator[None]], workers: int, tick: Callable[[], object] = lambda: None
 ) -> None:
     """Exhausts each task, and calls `tick` from this thread as they go.
 
     A task yields after each short piece of work. An error or Ctrl-C stops all at their next yield.
     """
-    queue: SimpleQueue[Iterator[None]] = SimpleQueue()
+    queue: SimpleQueue[Generator[None]] = SimpleQueue()
     for task in tasks:
         queue.put(task)
     stopped = Event()
@@ -67,15 +68,16 @@ def run(
     def work(between: Callable[[], object]) -> None:
         try:
             while True:
-                for _ in queue.get_nowait():
-                    between()
-                    if stopped.is_set():
-                        return
+                with closing(queue.get_nowait()) as task:  # so that it tidies up in its own thread
+                    for _ in task:
+                        between()
+                        if stopped.is_set():
+                            return
         except Empty:
             return
 
     workers = min(workers, len(tasks))
-    if workers == 1:
+    if workers <= 1:
         return work(tick)
     with ThreadPoolExecutor(workers, "relusieve") as pool:
         try:

@@ -141,7 +141,7 @@ def train(
     if callable(loss):
         check_start(job, chosen)
     with reporting as show:
-        chosen.train(job, lambda: show and show(float(job.writes["progress"].mean())))
+        chosen.run([job], lambda: show and show(float(job.writes["progress"].mean())))
     networks = trained_by(job, sieve, chosen.name)
     if lost := np.count_nonzero(networks.diverged):
         warnings.warn(

@@ -18,6 +18,9 @@ def loss(f, y, columns, beta):
     return np.sum((f + beta * columns - y) ** 2)
 
 
+SMALL_CARD = _kernels.CudaLimits(2**16, tensor_cores=False)
+
+
 def job_for(bound=None):
     return training_job(
         rs.Sieve((5, 17), bound=bound, outputs=3), X, Y,
@@ -54,7 +57,14 @@ def test_arrays_that_do_not_fit_the_job_are_refused():
         ({"first": -1}, "range of networks"),
         ({"last": 3}, "range of networks"),
         ({"state": np.empty(9, np.float32)}, "state"),
-        ({"plan": _kernels.plan_cuda(job_for().shape, 2**16).blueprint}, "plan"),
+        (
+            {
+                "plan": _kernels.plan_cuda(
+                    job_for().shape, _kernels.CudaLimits(2**16, False)
+                ).blueprint
+            },
+            "plan",
+        ),
     ],
 )
 def test_a_call_that_does_not_fit_the_job_is_refused(change, message):
@@ -101,7 +111,7 @@ def test_wild_values_are_refused_or_end_within_the_arrays(kernels):
 
 
 @pytest.mark.parametrize(
-    "plan", [_kernels.plan_cpu, lambda s: _kernels.plan_cuda(s, 2**16).blueprint]
+    "plan", [_kernels.plan_cpu, lambda s: _kernels.plan_cuda(s, SMALL_CARD).blueprint]
 )
 def test_a_plan_holds_every_parameter_or_is_refused(plan):
     rng, planned = np.random.default_rng(0), 0

@@ -9,6 +9,7 @@ import pytest
 import relusieve as rs
 from relusieve import _kernels
 from relusieve.training import describe_devices
+from tests.support import cases
 from tests.support.shim import FakeCupy
 
 PROBLEM = rs.Sieve((3,)), [0, 1], [0, 1], rs.Nadam(epochs=1)
@@ -33,10 +34,24 @@ def without_nvrtc():
     return cupy
 
 
-def with_wrong_answers():
+def with_wrong_answers(wherever=""):
+    """In programs whose source holds `wherever`, a launch spoils the state that it leaves."""
     cupy = FakeCupy()
-    upload = cupy.asarray
-    cupy.asarray = lambda array: upload(1.01 * array if array.dtype == "float32" else array)
+    compile_kernel = cupy.RawKernel
+
+    def spoilt(source, name, options):
+        kernel = compile_kernel(source, name, options)
+        kernel.max_dynamic_shared_size_bytes = cupy.shared_limit
+
+        def launch(grid, block, arguments, shared_mem):
+            kernel(grid, block, arguments, shared_mem)
+            states = arguments[1].values
+            if wherever in source and name == "train_networks":
+                states[-400:] *= 4  # second moments, which only a resumed launch reads
+
+        return launch
+
+    cupy.RawKernel = spoilt
     return cupy
 
 
@@ -56,23 +71,73 @@ def test_the_cpu_never_touches_cupy(install_cupy):
 
 
 @pytest.mark.parametrize(
-    ("cupy", "reason"),
+    ("cupy", "reason", "is_present"),
     [
-        (lambda: None, "CuPy is not installed"),
-        (without_a_driver, "cudaErrorInsufficientDriver"),
-        (without_nvrtc, "libnvrtc.so is missing"),
-        (with_wrong_answers, "differ from the CPU's"),
+        (lambda: None, "CuPy is not installed", False),
+        (without_a_driver, "cudaErrorInsufficientDriver", False),
+        (without_nvrtc, "libnvrtc.so is missing", True),
+        (with_wrong_answers, "differ from the CPU's", True),
     ],
 )
-def test_without_a_working_gpu(cupy, reason, install_cupy):
+def test_without_a_working_gpu(cupy, reason, is_present, install_cupy, recwarn):
     install_cupy(cupy())
+    rs.train(*PROBLEM)
     nets = rs.train(*PROBLEM)
     assert nets.device.startswith("cpu")
+    assert [reason in str(each.message) for each in recwarn] == [True] * is_present
     assert reason in describe_devices()["GPU"]
     with pytest.raises(RuntimeError, match=reason):
         rs.train(*PROBLEM, device="cuda")
     with pytest.raises(RuntimeError, match=reason):
         nets.predict([0.5], device="cuda")
+
+
+def test_each_program_is_tried_when_it_is_first_used(install_cupy):
+    cupy = install_cupy(with_wrong_answers(wherever="ACTIVATION 3"))
+    tanh = rs.Sieve((30, 30), "tanh"), *PROBLEM[1:]
+    assert rs.train(*PROBLEM).device == "cuda"
+    cupy.launches.clear()
+    rs.train(*PROBLEM)
+    assert len(cupy.launches) == 1
+    with pytest.raises(RuntimeError, match="differ from the CPU's"):
+        rs.train(*tanh, device="cuda")
+    with pytest.warns(RuntimeWarning, match="using the CPU.*differ from the CPU's"):
+        nets = rs.train(*tanh)
+    assert nets.device.startswith("cpu")
+    cases.assert_identical(nets, rs.train(*tanh, device="cpu"))
+    cases.assert_identical(nets, rs.train(*tanh))  # with no second warning
+
+
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+@pytest.mark.parametrize("scale", [1e-12, 1e6, 1e30])
+@pytest.mark.filterwarnings("ignore::relusieve.DivergenceWarning")
+def test_a_users_wild_data_fail_no_trial(activation, scale, install_cupy):
+    install_cupy(FakeCupy())
+    x, y = cases.sample(40, 9)
+    nets = rs.train(rs.Sieve((20, 20), activation), scale * x, scale * y, rs.Nadam(epochs=1))
+    assert nets.device == "cuda"
+
+
+@pytest.mark.parametrize(
+    "error", [MemoryError("allocating"), OSError("cudaErrorMemoryAllocation: out of memory")]
+)
+def test_a_passing_shortage_of_memory_is_not_remembered(error, install_cupy, monkeypatch):
+    def refuse(*arguments):
+        raise error
+
+    cupy = install_cupy(FakeCupy())
+    with monkeypatch.context() as short:
+        short.setattr(cupy, "empty", refuse)
+        with pytest.warns(RuntimeWarning, match="short of memory"):
+            assert rs.train(*PROBLEM).device.startswith("cpu")
+    assert rs.train(*PROBLEM).device == "cuda"
+
+    other = rs.Sieve((5, 5)), *PROBLEM[1:]
+    with monkeypatch.context() as short:
+        short.setattr(cupy, "empty", refuse)
+        with pytest.raises(type(error)):
+            rs.train(*other)
+    assert rs.train(*other).device == "cuda"
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64" or sys.platform != "linux", reason="reads /proc")

@@ -1,6 +1,5 @@
 """A network depends on its own data, settings and seed, and on nothing else."""
 
-import contextlib
 import multiprocessing
 import os
 import signal
@@ -12,7 +11,6 @@ import numpy as np
 import pytest
 
 import relusieve as rs
-from relusieve.training.job import Pace
 from tests.support import cases, reference
 
 SIEVE, OPTIMIZER = rs.Sieve((11, 7), bound=rs.UnitL1(1.5)), rs.Nadam(0.01, batch_size=8, epochs=3)
@@ -34,7 +32,7 @@ def test_the_same_alone_or_among_a_thousand_on_one_thread_or_two(real_device):
 
 
 @pytest.mark.parametrize("batch", [1, 7, 200])
-def test_the_same_however_the_work_is_cut_into_calls(batch, device, monkeypatch):
+def test_the_same_however_the_work_is_cut_into_calls(batch, device, cut_calls):
     x, y = cases.sample(300, 2)
     sieve, optimizer = (
         replace(SIEVE, widths=(5, 4)),
@@ -42,7 +40,7 @@ def test_the_same_however_the_work_is_cut_into_calls(batch, device, monkeypatch)
     )
 
     def run(slices, calls):
-        monkeypatch.setattr(Pace, "call", lambda self: contextlib.nullcontext(slices))
+        cut_calls(slices)
         return rs.train(
             sieve,
             x,

@@ -1,6 +1,5 @@
 """Early stopping, and how coefficients and best epochs repeat and are kept."""
 
-import contextlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +7,6 @@ import numpy as np
 import pytest
 
 import relusieve as rs
-from relusieve.training.job import Pace
 from tests.support import cases, models
 
 MODEL = models.model("poisson", 40)
@@ -89,7 +87,7 @@ def assert_all_identical(a, b):
 
 
 @pytest.mark.parametrize("batch", [3, 10, 200])
-def test_the_same_alone_or_beside_others_and_however_the_work_is_cut(batch, device, monkeypatch):
+def test_the_same_alone_or_beside_others_and_however_the_work_is_cut(batch, device, cut_calls):
     samples = [models.model("poisson", 230 if batch == 200 else 40, seed=r) for r in range(3)]
     penalties = [0.01, 0, 0.1]
 
@@ -106,7 +104,7 @@ def test_the_same_alone_or_beside_others_and_however_the_work_is_cut(batch, devi
     together = run([0, 1, 2])
     for r in range(3):
         assert_all_identical(run([r]), together[r])
-    monkeypatch.setattr(Pace, "call", lambda self: contextlib.nullcontext(1))
+    cut_calls(1)
     assert_all_identical(run([0, 1, 2]), together)
 
 
