@@ -7,7 +7,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
-from timeit import timeit
+from timeit import repeat, timeit
 
 import numpy as np
 import pytest
@@ -82,12 +82,13 @@ def pure_python(sample, rng):
 
 @pytest.mark.filterwarnings("ignore::relusieve.StudyWarning")
 @pytest.mark.parametrize(
-    "method", [MLPRegressor((20, 20), max_iter=50), pure_python], ids=["mlp", "python"]
+    "method", [MLPRegressor(hidden_layer_sizes=(20, 20), max_iter=50), pure_python], ids=["mlp", "python"]
 )
 def test_two_cores_for_a_method_that_holds_the_gil(method, all_cores):
     """On about 20 seconds of work, with the start of the process."""
     study = partial(rs.simulate, rs.Design(lambda x: np.sin(6 * x)), method, 500, progress=False)
-    (pilot,) = wall_seconds(partial(study, 10, n_jobs=1), rounds=2)
+    assert set(study(1).results["status"]) == {"ok"}
+    pilot = min(repeat(partial(study, 10, n_jobs=1), timer=time.process_time, number=1, repeat=3))
     runs = [partial(study, round(200 / pilot), n_jobs=jobs) for jobs in (1, 2)]
     one, two = wall_seconds(*runs, rounds=1)
     print(f"\nTwo cores are {one / two:.2f} times as fast as one, which takes {one:.0f} s")

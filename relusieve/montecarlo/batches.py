@@ -64,26 +64,31 @@ def next_cell(cells: list[Cell]) -> Cell | None:
 class Forecast:
     """The work that is done and the work that is left, in seconds of one worker.
 
-    `running` has, for each batch under way, its cell and the seconds so far per replication.
+    `running` has, for each batch under way, its cell, its size and its seconds so far.
     """
 
-    def __init__(self, cells: list[Cell], running: list[tuple[Cell, float]]) -> None:
+    def __init__(self, cells: list[Cell], running: list[tuple[Cell, int, float]]) -> None:
         measured: dict[str, list[Cell]] = defaultdict(list)
         for cell in cells:
             if cell.done:
                 measured[cell.key.method].append(cell)
         every = list(chain.from_iterable(measured.values()))
-        at_least = dict(reversed(running))
+        at_least = {cell: seconds / size for cell, size, seconds in reversed(running)}
+
+        def seconds_each(cell: Cell) -> float:
+            if cell.done:
+                return cell.seconds / cell.done
+            likes = measured.get(cell.key.method, every)
+            return max(_by_analogy(cell, likes), at_least.get(cell, 0))
+
         self.seconds_left: dict[Key, float] = defaultdict(float)
         for cell in cells:
-            if cell.done:
-                each = cell.seconds / cell.done
-            else:
-                likes = measured.get(cell.key.method, every)
-                each = max(_by_analogy(cell, likes), at_least.get(cell, 0))
-            self.seconds_left[cell.key] += each * (cell.total - cell.done)
-        spent = sum(cell.seconds for cell in cells)
-        self.share_done = spent / (spent + sum(self.seconds_left.values())) if spent else 0.0
+            self.seconds_left[cell.key] += seconds_each(cell) * (cell.total - cell.done)
+        finished = sum(cell.seconds for cell in cells)
+        # A batch under way never counts as whole, so the share is 1 only at the end.
+        begun = sum(min(seconds, 0.9 * size * seconds_each(cell)) for cell, size, seconds in running)
+        whole = finished + sum(self.seconds_left.values())
+        self.share_done = (finished + begun) / whole if whole else 0.0
 
 
 def _by_analogy(cell: Cell, measured: list[Cell]) -> float:

@@ -64,7 +64,7 @@ def complete(cells: list[Cell], workers: Workers, store: Checkpoint, show: Repor
             supply()
             now = time.perf_counter()
             running = list(pending.values())[: max_pending - 1]
-            forecast = Forecast(cells, [(c, (now - since) / size) for c, since, size in running])
+            forecast = Forecast(cells, [(c, size, now - since) for c, since, size in running])
             workers.attend(forecast.seconds_left)
             if show:
                 shown = max(shown, forecast.share_done)

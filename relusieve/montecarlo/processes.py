@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
+from itertools import islice
 from threading import Lock, Semaphore, Thread
 from typing import Any
 
@@ -30,6 +31,7 @@ from relusieve.training import check_interruption
 
 _WATCH_SECONDS = 0.25  # before the use of the cores is judged
 _START_SECONDS = 1.5  # that a process takes to import the libraries
+_WORKER_BYTES = 2**29  # its libraries and a batch, with room to spare
 _BUSY = 0.85  # of the cores, above which threads do well enough
 _SWITCH_SECONDS = 5e-4  # at Python's 5 ms, a process would wait 50 ms for its next batch
 
@@ -41,78 +43,82 @@ class Processes:
     """One fewer than the cores, since this process keeps working."""
 
     def __init__(self, experiments: Experiments, cores: int) -> None:
-        self._experiments, self._cores = dict(experiments), cores
-        self._free = Semaphore(cores - 1)
+        self._experiments, self._cores = dict(experiments), cores  # those that may go
         self._known: dict[Key, tuple[int, int, list[Row]]] = {}  # n, an index, and its rows
-        self._trials: dict[Key, Future[bool]] = {}
+        self._tried: set[Key] = set()
+        self._free = Semaphore(0)
         self._pool: Any = None
-        self._held = ExitStack()
+        self._out: set[Future[Any]] = set()
+        self._submitting, self._held = Lock(), ExitStack()
         self._since = time.perf_counter(), time.process_time()
 
     def attend(self, seconds_left: dict[Key, float]) -> None:
         """Starts them once the cores' idle time, at its rate so far, would exceed the cost."""
-        if self._pool is None and self._experiments and self._cores > 1:
-            elapsed = time.perf_counter() - self._since[0]
-            busy = (time.process_time() - self._since[1]) / (elapsed * self._cores + 1e-9)
-            left = sum(seconds_left.get(key, 0) for key in self._experiments) / self._cores
-            if elapsed > _WATCH_SECONDS and busy < _BUSY and left * (1 - busy) > _START_SECONDS:
+        if self._pool or not self._experiments or self._cores == 1:
+            return
+        elapsed = time.perf_counter() - self._since[0]
+        busy = (time.process_time() - self._since[1]) / (elapsed * self._cores + 1e-9)
+        left = sum(seconds_left.get(key, 0) for key in list(self._experiments)) / self._cores
+        if elapsed > _WATCH_SECONDS and busy < _BUSY and left * (1 - busy) > _START_SECONDS:
+            try:
                 self._start()
-        for key in list(self._experiments) if self._pool else ():
-            if key in self._known and key not in self._trials and seconds_left.get(key):
-                with self._or_threads(key):
-                    self._trials[key] = self._pool.submit(_agrees, key, *self._known[key])
+            except Exception:  # there is no memory for one, or this is a daemon
+                self._experiments.clear()
 
     def run(self, job: Experiment, n: int, batch: list[int], n_jobs: int) -> Outcome:
         """From any thread."""
-        trial = self._trials.get(job.key)
-        if job.key in self._experiments and trial and trial.done():
-            with self._or_threads(job.key):
-                if trial.result() and self._free.acquire(blocking=False):
-                    return self._hand_over(job.key, n, batch)
+        may_go = job.key in self._experiments and job.key in self._known
+        if may_go and self._free.acquire(blocking=False):
+            try:
+                return self._hand_over(job.key, n, batch)
+            except Exception:
+                self._experiments.pop(job.key, None)
+            finally:
+                self._free.release()
         check_interruption()
         outcome = run(job, n, batch, n_jobs)
-        for index, rows in outcome.rows.items() if job.key not in self._known else ():
-            if rows[0]["status"] == "ok":
-                self._known.setdefault(job.key, (n, index, rows))
+        if job.key not in self._known:
+            good = (index for index, rows in outcome.rows.items() if rows[0]["status"] == "ok")
+            for index in islice(good, 1):
+                self._known[job.key] = n, index, outcome.rows[index]
         return outcome
 
     def close(self) -> None:
-        self._held.close()
+        with self._submitting:
+            # loky's own thread raises if it is told to kill while a call is still in its queue.
+            while not all(each.running() or each.done() for each in list(self._out)):
+                time.sleep(0.001)
+            self._held.close()
 
     def _hand_over(self, key: Key, n: int, batch: list[int]) -> Outcome:
-        try:
-            outcome: Outcome = self._pool.submit(_run_unchanged, key, n, batch).result()
-        finally:
-            self._free.release()
+        if key not in self._tried:
+            self._submit(_check_agreement, key, *self._known[key]).result()
+            self._tried.add(key)
+        outcome: Outcome = self._submit(_run_unchanged, key, n, batch).result()
         return outcome
 
-    @contextmanager
-    def _or_threads(self, key: Key) -> Iterator[None]:
-        try:
-            yield
-        except Exception:
-            self._experiments.pop(key, None)
+    def _submit(self, *call: Any) -> Future[Any]:
+        with self._submitting:
+            future: Future[Any] = self._pool.submit(*call)
+            self._out.add(future)
+        future.add_done_callback(self._out.discard)
+        return future
 
     def _start(self) -> None:
         packed = {}
         with _users_code_by_value():
             for key, job in list(self._experiments.items()):
-                with self._or_threads(key):
+                try:
                     packed[key] = cloudpickle.dumps(job)
-        each = psutil.Process().memory_info().rss + 3 * sum(map(len, packed.values()))
-        count = min(self._cores - 1, psutil.virtual_memory().available // (2 * min(each, 2**30)))
-        if not count or not packed:
-            self._experiments.clear()
-            return
-        self._free = Semaphore(count)
+                except Exception:
+                    del self._experiments[key]
+        each = _WORKER_BYTES + 3 * sum(map(len, packed.values()))
+        count = min(self._cores - 1, psutil.virtual_memory().available // each) if packed else 0
         self._pool = ProcessPoolExecutor(count, initializer=_begin, initargs=(packed,))
         self._held.callback(self._pool.shutdown, kill_workers=True)
         self._held.callback(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(_SWITCH_SECONDS)
-        try:
-            self._pool.submit(int)  # so that they start now
-        except Exception:  # a daemon may have no children
-            self._experiments.clear()
+        self._submit(int).add_done_callback(lambda ready: self._free.release(count))
 
 
 @contextmanager
@@ -151,11 +157,12 @@ def _run(key: Key, n: int, batch: list[int]) -> Outcome:
         return run(_job(key), n, batch, 1)
 
 
-def _agrees(key: Key, n: int, index: int, known: list[Row]) -> bool:
+def _check_agreement(key: Key, n: int, index: int, known: list[Row]) -> None:
     """Apart from what differs between any two runs, as a time does."""
     first = _run(key, n, [index]).rows[index]
     changed = _changed(known, first)
-    return not changed or changed <= _changed(first, _run(key, n, [index]).rows[index])
+    if changed and changed - _changed(first, _run(key, n, [index]).rows[index]):
+        raise RuntimeError("a replication comes out differently here")
 
 
 def _changed(old: list[Row], new: list[Row]) -> set[str]:

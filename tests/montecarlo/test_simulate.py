@@ -300,7 +300,7 @@ def test_progress_counts_time_and_not_replications():
     )
     quick.done, quick.seconds = 10, 1.0
     assert Forecast([quick, slow], []).share_done == pytest.approx(1 / 11)
-    assert Forecast([quick, slow], [(slow, 2.0)]).share_done == pytest.approx(1 / 21)
+    assert Forecast([quick, slow], [(slow, 1, 2.0)]).share_done == pytest.approx(2.8 / 21)
     slow.done, slow.seconds = 1, 3.0
     assert Forecast([quick, slow], []).share_done == pytest.approx(4 / 31)
 
