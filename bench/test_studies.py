@@ -82,7 +82,9 @@ def pure_python(sample, rng):
 
 @pytest.mark.filterwarnings("ignore::relusieve.StudyWarning")
 @pytest.mark.parametrize(
-    "method", [MLPRegressor(hidden_layer_sizes=(20, 20), max_iter=50), pure_python], ids=["mlp", "python"]
+    "method",
+    [MLPRegressor(hidden_layer_sizes=(20, 20), max_iter=50), pure_python],
+    ids=["mlp", "python"],
 )
 def test_two_cores_for_a_method_that_holds_the_gil(method, all_cores):
     """On about 20 seconds of work, with the start of the process."""

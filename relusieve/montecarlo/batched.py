@@ -62,9 +62,10 @@ def fit_many(method: Any, draws: list[Draw]) -> list[Any]:
     """By its public `fit_many`, on copies. A sample is (X, y), or a dict if `fit` takes more."""
     names, datasets = named_in_fit(method), []
     for drawn in draws:
-        x, y, more = drawn.sample.x, drawn.sample.y, extras(drawn.sample, names)
+        x, y, more = drawn.sample.x, drawn.sample.y, extras(drawn.sample, method, names)
         datasets.append(copy.deepcopy({"X": x, "y": y} | more if more else (x, y)))
-    options = {"diagnose": False} if "diagnose" in _parameters(method.fit_many) else {}
+    parameters = inspect.signature(method.fit_many).parameters
+    options = {"diagnose": False} if "diagnose" in parameters else {}
     if takes_states(method):
         states = [drawn.random_state for drawn in draws]
         fits = clone(method, safe=False).fit_many(datasets, states, **options)
@@ -85,7 +86,10 @@ def _as_one_array(ledger: Ledger, draws: Draws, n_jobs: int | None) -> bool:
     if ledger.job.statistics or not can_stack(method):
         return False
     names = named_in_fit(method)
-    if any(extras(drawn.sample, names) for drawn in every) or (stack := stacked(every)) is None:
+    if (
+        any(extras(drawn.sample, method, names) for drawn in every)
+        or (stack := stacked(every)) is None
+    ):
         return False
     seeds = [drawn.random_state for drawn in every]
     with recorded() as issued:
@@ -110,7 +114,7 @@ def _through_seam(ledger: Ledger, draws: Draws, n_jobs: int | None) -> None:
 
     def replicate(index: int, drawn: Draw, model: Any) -> Fitting[None]:
         sample, values = drawn.sample, None
-        outputs = yield from model._fit(batch, sample.x, sample.y, **extras(sample, names))
+        outputs = yield from model._fit(batch, sample.x, sample.y, **extras(sample, method, names))
         if model._warnings:  # what its own `fit` would have warned of
             ledger.remarks[index][DIAGNOSES] = model._warnings
         if predicts and sample.y.dtype.kind in "biuf":
@@ -144,7 +148,3 @@ def _by_fit_many(ledger: Ledger, draws: Draws, n_jobs: int | None) -> None:
     for (index, drawn), fitted in zip(draws.items(), fits, strict=True):
         if rows := ledger.attempt(index, score, ledger.job, drawn, fitted):
             ledger.rows[index] = rows
-
-
-def _parameters(function: Any) -> list[str]:
-    return list(inspect.signature(function).parameters)

@@ -68,11 +68,11 @@ class Forecast:
     """
 
     def __init__(self, cells: list[Cell], running: list[tuple[Cell, int, float]]) -> None:
-        measured: dict[str, list[Cell]] = defaultdict(list)
+        every = {cell.n: cell for cell in cells if cell.done}
+        measured: dict[str, dict[int, Cell]] = defaultdict(dict)  # by method and n
         for cell in cells:
             if cell.done:
-                measured[cell.key.method].append(cell)
-        every = list(chain.from_iterable(measured.values()))
+                measured[cell.key.method][cell.n] = cell
         at_least = {cell: seconds / size for cell, size, seconds in reversed(running)}
 
         def seconds_each(cell: Cell) -> float:
@@ -86,14 +86,16 @@ class Forecast:
             self.seconds_left[cell.key] += seconds_each(cell) * (cell.total - cell.done)
         finished = sum(cell.seconds for cell in cells)
         # A batch under way never counts as whole, so the share is 1 only at the end.
-        begun = sum(min(seconds, 0.9 * size * seconds_each(cell)) for cell, size, seconds in running)
+        begun = sum(
+            min(seconds, 0.9 * size * seconds_each(cell)) for cell, size, seconds in running
+        )
         whole = finished + sum(self.seconds_left.values())
         self.share_done = (finished + begun) / whole if whole else 0.0
 
 
-def _by_analogy(cell: Cell, measured: list[Cell]) -> float:
+def _by_analogy(cell: Cell, measured: dict[int, Cell]) -> float:
     """A replication's seconds, at the cost per row of the nearest size."""
     if not measured:
         return 0.0
-    nearest = min(measured, key=lambda other: abs(math.log(other.n / cell.n)))
+    nearest = measured[min(measured, key=lambda n: abs(math.log(n / cell.n)))]
     return nearest.seconds / nearest.done * cell.n / nearest.n

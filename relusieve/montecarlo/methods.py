@@ -58,7 +58,7 @@ def devices_of(method: Any) -> set[str]:
     """Where it trains. A user's own code that names this package is taken to use the default."""
     if own := {each.device for each in sieve_methods(method)}:
         return own
-    return {"auto"} if '"relusieve' in json.dumps(describe(method)) else set()
+    return {"auto"} if '"relusieve' in json.dumps(describe(method, reads_data=False)) else set()
 
 
 def fits_many(method: Any) -> bool:

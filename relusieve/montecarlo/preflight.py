@@ -9,7 +9,7 @@ from relusieve.montecarlo.methods import is_function
 from relusieve.montecarlo.randomness import check_function, check_randomness
 from relusieve.montecarlo.recording import recorded
 from relusieve.montecarlo.replication import fit_one
-from relusieve.montecarlo.routing import reaches
+from relusieve.montecarlo.routing import data_taken, reaches
 from relusieve.montecarlo.sample import MisuseError
 from relusieve.montecarlo.scoring import estimates
 
@@ -46,8 +46,13 @@ def _check_data(jobs: list[Experiment], n: int) -> None:
     _, sample = next(first_samples(jobs[0].design, jobs[0].seed, n), (0, None))
     if sample is None or sample.data is None:
         return
-    if not any(is_function(job.method) or reaches(job.method, "data") for job in jobs):
+    lost = set(sample.data)
+    for job in jobs:
+        if is_function(job.method) or reaches(job.method, "data"):
+            lost -= set(data_taken(job.method, sample.data))
+    if lost:
+        names = [name for name in sample.data if name in lost]
         raise MisuseError(
-            f"the sample has data {list(sample.data)}, but no method is a function or has a fit "
-            "that takes `data`"
+            f"the sample has data {names}, which no method takes. It is for a function, a fit with "
+            "`data`, or a SieveModel whose loss names it."
         )

@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest, MetadataRouter, get_routing_for_object
 
+from relusieve.estimators import SieveModel
 from relusieve.montecarlo.methods import parts
 from relusieve.montecarlo.sample import Sample
 
@@ -19,9 +20,24 @@ EXTRAS = ("groups", "time", "data")
 Names = tuple[str, ...]
 
 
-def extras(sample: Sample, names: Names = EXTRAS) -> dict[str, Any]:
+def extras(sample: Sample, method: Any, names: Names = EXTRAS) -> dict[str, Any]:
     """Those of these arguments of `fit` that the sample has."""
-    return {name: value for name in names if (value := getattr(sample, name)) is not None}
+    given = {name: value for name in names if (value := getattr(sample, name)) is not None}
+    if "data" in given:
+        given["data"] = {name: sample.data[name] for name in data_taken(method, sample.data)}
+    return {name: value for name, value in given.items() if name != "data" or value}
+
+
+def data_taken(method: Any, names: Iterable[str]) -> list[str]:
+    """A SieveModel takes those that its loss names, and any other `fit` with `data` takes all."""
+    takers = [part for part in parts(method) if _names(part, "fit", "data")]
+    if not takers or not all(isinstance(part, SieveModel) for part in takers):
+        return list(names)
+    losses = [part.loss for part in takers if callable(part.loss)]
+    arguments = [each for loss in losses for each in _parameters(loss)[2:]]
+    if any(each.kind == each.VAR_KEYWORD for each in arguments):
+        return list(names)
+    return [name for name in names if name in {each.name for each in arguments}]
 
 
 def named_in_fit(method: Any) -> Names:
@@ -34,7 +50,7 @@ def reaches(method: Any, name: str) -> bool:
 
 def fit(model: Any, sample: Sample) -> Any:
     """On copies, which it may change. The model must be a clone, since its parts are altered."""
-    x, y, given = copy.deepcopy((sample.x, sample.y, extras(sample)))
+    x, y, given = copy.deepcopy((sample.x, sample.y, extras(sample, model)))
     direct = {name: value for name, value in given.items() if _takes(model, "fit", name)}
     if routed := _request(model, tuple(name for name in given if name not in direct)):
         given = {name: _Rows(value) if name == "data" else value for name, value in given.items()}
@@ -59,14 +75,26 @@ class _Rows(dict[str, Any]):
         return _Rows({name: column[key] for name, column in self.items()})
 
 
+def _parameters(function: Any) -> list[inspect.Parameter]:
+    return list(inspect.signature(function).parameters.values())
+
+
+def _parameters_of(part: Any, action: str) -> list[inspect.Parameter]:
+    function = None if isinstance(part, type) else getattr(part, action, None)
+    return _parameters(function) if callable(function) else []
+
+
+def _names(part: Any, action: str, name: str) -> bool:
+    """The first parameter is X, whatever it is called."""
+    return name in [each.name for each in _parameters_of(part, action)[1:]]
+
+
 def _takes(part: Any, action: str, name: str) -> bool:
     """By name; or as a wrapper that scikit-learn cannot route through, by its keywords."""
-    if isinstance(part, type) or not callable(getattr(part, action, None)):
-        return False
-    parameters = list(inspect.signature(getattr(part, action)).parameters.values())
-    if name in [each.name for each in parameters[1:]]:  # the first is X, whatever it is called
+    if _names(part, action, name):
         return True
-    if action != "fit" or all(each.kind != each.VAR_KEYWORD for each in parameters):
+    has_keywords = any(each.kind == each.VAR_KEYWORD for each in _parameters_of(part, action))
+    if action != "fit" or not has_keywords:
         return False
     inner = [each for each in getattr(part, "__dict__", {}).values() if each is not part]
     return any(_takes(each, "fit", name) for each in inner) and not _is_router(part)
@@ -134,7 +162,7 @@ def _by_signature(part: Any, names: Names) -> MetadataRequest:
     request, base = MetadataRequest(type(part).__name__), type(part).__base__
     with suppress(AttributeError, NotImplementedError):
         request = copy.deepcopy(base.get_metadata_routing(part))  # type: ignore[union-attr]
-    for action in ("fit", "split"):
+    for action in ("fit", "split", "score"):
         for name in names:
             if _takes(part, action, name):
                 getattr(request, action).add_request(param=name, alias=True)

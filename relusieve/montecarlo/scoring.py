@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from relusieve.estimators import SieveEstimator
+from relusieve.estimators import SieveEstimator, SieveModel
 from relusieve.montecarlo.columns import CONTEXT, HIDDEN, LABELS, SCORES, Row, truth_column
+from relusieve.montecarlo.design import Design
 from relusieve.montecarlo.draws import Draw, Stack
 from relusieve.montecarlo.experiment import Experiment, Key
 from relusieve.montecarlo.methods import innermost, is_function
 from relusieve.montecarlo.routing import reaches
-from relusieve.montecarlo.sample import MisuseError, Sample
+from relusieve.montecarlo.sample import MisuseError, Sample, flattened
 from relusieve.sieve import Sieve
 
 _DIVERGED = {"status": "diverged", "reason": "its predictions are not finite"}
@@ -55,6 +56,9 @@ def score(job: Experiment, drawn: Draw, fitted: Any, known: Any = None) -> list[
         row |= _scores(drawn, values)
         if overwrites:  # and so it would in a statistic that calls fitted.predict(sample.x)
             sample = _CopiedOnAccess(**vars(sample))
+    if isinstance(model := innermost(fitted), SieveModel):
+        row = {name: value for name, value in row.items() if _applies_to_model(name, job.design)}
+        row |= _values(job.key, "coefficients", flattened(model.coefficients_))
     features = [Row()] if predicts else _summary_rows(job, fitted)
     if sample.time is not None and features != [{}] and not reaches(job.method, "time"):
         warnings.warn("its fit takes no `time`, so its standard errors ignore that", stacklevel=1)
@@ -96,6 +100,13 @@ class _CopiedOnAccess(Sample):
     def __getattribute__(self, name: str) -> Any:
         value = super().__getattribute__(name)
         return copy.deepcopy(value) if name in ("x", "test") else value
+
+
+def _applies_to_model(name: str, design: Any) -> bool:
+    """A loss's f need not be on y's scale, and for a probability it is most often a logit."""
+    if isinstance(design, Design) and design.response == "bernoulli" and name in SCORES:
+        return False
+    return name not in ("q_n", "noise_variance")
 
 
 def _own_truth(sample: Sample) -> Row:

@@ -90,6 +90,26 @@ def test_a_gpu_gets_replications_together(shim):
     assert {blocks for name, _, blocks in cupy.launches if name == "train_networks"} == {6}
 
 
+def test_a_gpu_has_two_batches_in_flight_even_on_one_core(shim):
+    shim(multiprocessors=1)
+    quick = clone(NETWORK).set_params(optimizer__epochs=1)
+    both = threading.Barrier(2, timeout=60)
+    call = {"methods": quick, "n": 9, "replications": 2, "batch_size": 1, "n_jobs": 1}
+    study = simulate(**call, statistics=lambda *_: {"place": both.wait()})
+    assert set(study.results["place"]) == {0, 1}
+
+
+def test_a_users_fit_many_on_our_networks_fills_a_gpu(shim):
+    class Mine:
+        def fit_many(self, datasets, random_states):
+            x, y = map(np.stack, zip(*datasets, strict=True))
+            return [*rs.train(rs.Sieve((4,)), x, y, rs.Nadam(epochs=1), seed=random_states).loss]
+
+    cupy = shim(multiprocessors=3)
+    simulate(methods=Mine(), n=9, replications=devices.device_capacity("auto"))
+    assert max(blocks for _, _, blocks in cupy.launches) == devices.device_capacity("auto")
+
+
 @pytest.fixture
 def spoil_batches(monkeypatch):
     """Has the training of more than one sample call a function first."""

@@ -27,8 +27,8 @@ _GENERATORS = (np.random.Generator, np.random.BitGenerator, np.random.RandomStat
 _TIMINGS = re.compile(r"refit_time_|(mean|std)_(fit|score)_time")  # of a fitted search
 
 
-def describe(value: Any) -> Any:
-    return _Walk().visit(value, ())
+def describe(value: Any, reads_data: bool = True) -> Any:
+    return _Walk(reads_data).visit(value, ())
 
 
 def captured_generators(value: Any) -> list[Any]:
