@@ -65,12 +65,14 @@ def fit_many(method: Any, draws: list[Draw]) -> list[Any]:
         x, y, more = drawn.sample.x, drawn.sample.y, extras(drawn.sample, method, names)
         datasets.append(copy.deepcopy({"X": x, "y": y} | more if more else (x, y)))
     parameters = inspect.signature(method.fit_many).parameters
-    options = {"diagnose": False} if "diagnose" in parameters else {}
-    if takes_states(method):
-        states = [drawn.random_state for drawn in draws]
+    options: dict[str, Any] = {"diagnose": False} if "diagnose" in parameters else {}
+    states = [drawn.random_state for drawn in draws]
+    if "random_states" in parameters:
+        fits = clone(method, safe=False).fit_many(datasets, random_states=states, **options)
+    elif takes_states(method):
         fits = clone(method, safe=False).fit_many(datasets, states, **options)
     else:
-        fits = seeded(method, draws[0].random_state).fit_many(datasets, **options)
+        fits = seeded(method, states[0]).fit_many(datasets, **options)
     fits = list(fits) if np.iterable(fits) else []
     if len(fits) != len(draws):
         raise MisuseError(
@@ -86,16 +88,13 @@ def _as_one_array(ledger: Ledger, draws: Draws, n_jobs: int | None) -> bool:
     if ledger.job.statistics or not can_stack(method):
         return False
     names = named_in_fit(method)
-    if (
-        any(extras(drawn.sample, method, names) for drawn in every)
-        or (stack := stacked(every)) is None
-    ):
+    has_more = any(extras(drawn.sample, method, names) for drawn in every)
+    if has_more or (stack := stacked(every)) is None:
         return False
     seeds = [drawn.random_state for drawn in every]
     with recorded() as issued:
-        fits = run(
-            fit_stacked(method, stack.x, stack.y, seeds, stack.test_x), method.device, n_jobs
-        )
+        fitting = fit_stacked(method, stack.x, stack.y, seeds, stack.test_x)
+        fits = run(fitting, method.device, n_jobs)
         size = size_of(fits.sieve, ledger.n, stack.x.shape[2])
         rows = score_stack(every, stack, fits.values, size)
     if issued:
@@ -140,11 +139,10 @@ def _by_fit_many(ledger: Ledger, draws: Draws, n_jobs: int | None) -> None:
     if issued and len(draws) > 1:
         for index, drawn in draws.items():
             ledger.attempt(index, _by_fit_many, ledger, {index: drawn}, n_jobs)
-        if any(ledger.remarks[index] for index in draws):
-            return
-    ledger.keep_warnings(min(draws), issued)
-    if issued and len(draws) > 1:
+        if not any(ledger.remarks[index] for index in draws):
+            ledger.keep_warnings(min(draws), issued)
         return
+    ledger.keep_warnings(min(draws), issued)
     for (index, drawn), fitted in zip(draws.items(), fits, strict=True):
         if rows := ledger.attempt(index, score, ledger.job, drawn, fitted):
             ledger.rows[index] = rows

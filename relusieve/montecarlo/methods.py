@@ -80,7 +80,8 @@ def is_ours(method: Any) -> bool:
 
 def takes_states(method: Any) -> bool:
     """Whether its `fit_many` can seed each sample."""
-    return _accepts(method.fit_many, 2)
+    names = list(inspect.signature(method.fit_many).parameters)
+    return "random_states" in names or (_accepts(method.fit_many, 2) and names[1:2] != ["diagnose"])
 
 
 def is_batched(method: Any) -> bool:

@@ -112,14 +112,24 @@ def _request(model: Any, names: Names) -> Names:
         return ()
     with config_context(enable_metadata_routing=True):
         for part in reversed(every):  # a part's routing rests on that of its own parts
-            if _is_router(part):
-                if own := [name for name in names if _takes(part, "fit", name)]:
-                    part.set_fit_request(**dict.fromkeys(own, True))
-                if _swaps_steps(part):
-                    _route(part.estimator, _for_any_steps, names)
-            elif _taken(part, names) or _refuses_routing(part):
+            if _lacks_routing(part, names):
                 _route(part, _by_signature, names)
+                continue
+            for action in ("fit", "score"):
+                own = [name for name in names if _names(part, action, name)]
+                if own and hasattr(part, f"set_{action}_request"):
+                    getattr(part, f"set_{action}_request")(**dict.fromkeys(own, True))
+            if _swaps_steps(part):
+                _route(part.estimator, _for_any_steps, names)
         return tuple(get_routing_for_object(model).consumes("fit", names))
+
+
+def _lacks_routing(part: Any, names: Names) -> bool:
+    """As a user's own estimator, splitter or wrapper may."""
+    if not hasattr(part, "get_metadata_routing"):
+        return bool(_taken(part, names))
+    by_keywords = any(_takes(part, "fit", n) and not _names(part, "fit", n) for n in names)
+    return by_keywords or _refuses_routing(part)
 
 
 def _is_router(part: Any) -> bool:
