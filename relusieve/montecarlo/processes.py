@@ -114,7 +114,7 @@ class Processes:
                     del self._experiments[key]
         each = _WORKER_BYTES + 3 * sum(map(len, packed.values()))
         count = min(self._cores - 1, psutil.virtual_memory().available // each) if packed else 0
-        self._pool = ProcessPoolExecutor(count, initializer=_begin, initargs=(packed,))
+        self._pool = ProcessPoolExecutor(count, initializer=_begin, initargs=(packed, os.getpid()))
         self._held.callback(self._pool.shutdown, kill_workers=True)
         self._held.callback(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(_SWITCH_SECONDS)
@@ -134,16 +134,17 @@ def _users_code_by_value() -> Iterator[None]:
         yield
 
 
-def _begin(packed: dict[Key, bytes]) -> None:
+def _begin(packed: dict[Key, bytes], driver: int) -> None:
     """Ctrl-C is the driver's to hear, and a worker ends with it."""
 
-    def follow(driver: psutil.Process) -> None:
-        while os.getppid() == driver.pid and driver.is_running():
+    def follow() -> None:
+        # An orphan gets another parent, except on Windows.
+        while psutil.pid_exists(driver) and (os.name == "nt" or os.getppid() == driver):
             time.sleep(0.5)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    Thread(target=follow, args=[psutil.Process(os.getppid())], daemon=True).start()
+    Thread(target=follow, daemon=True).start()
     _packed.update(packed)
 
 

@@ -104,6 +104,13 @@ rs.simulate(rs.Design(lambda x: x), busy, 10, 10**4, n_jobs=2)
 """
 
 
+def test_a_worker_whose_driver_died_while_it_started_ends_too():
+    code = "import os, time; from relusieve.montecarlo.processes import _begin\n"
+    code += "_begin({}, driver=os.getpid()); time.sleep(100)"  # which is not its parent
+    ended = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=60)
+    assert (ended.returncode, ended.stderr) == (1, b"")
+
+
 @pytest.mark.parametrize("number", [2, 9])
 def test_a_script_needs_no_guard_and_its_workers_end_with_it(number, tmp_path):
     """Its output would stay open for as long as a worker lived."""
