@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from relusieve.data import Matrix
-from relusieve.fitting import Ensemble, Problem, Settings, fit_ridge, linear_scores, risk
+from relusieve.fitting import Ensemble, Model, Problem, Settings, fit_ridge, linear_scores, risk
 from relusieve.sieve import Sieve
 from relusieve.training import Networks
 
@@ -87,6 +87,11 @@ def _failure(
 ) -> str | None:
     if lost := np.count_nonzero(ensemble.networks.diverged):
         return _divergence(int(lost), len(ensemble.networks))
+    if isinstance(problem, Model) and (places := ensemble.orthogonal.confounded):
+        return (
+            f"the coefficient {problem.name_of(places[0])} cannot be told from f, because X all "
+            "but determines the data that it multiplies"
+        )
     if settings.optimizer and not ensemble.parts:
         return "no network from this optimizer improved on a linear model, so it is only that"
     constant = risk(problem, problem.constant_scores())

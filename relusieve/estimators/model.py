@@ -151,7 +151,7 @@ class SieveModel(SieveEstimator):
         sample = replace(sample, y=numeric(sample.y))
         objective = Objective.of(self._loss, self._signature, sample)
         start = np.hstack([np.empty(0), *starts.values()])
-        return Model.of(z, n_linear, sample, objective, start, self.standardize)
+        return Model.of(z, n_linear, sample.clusters, objective, start, self.standardize)
 
     def _count_outputs(self) -> int | None:
         if self.outputs is not None:
@@ -165,11 +165,12 @@ class SieveModel(SieveEstimator):
         size, frame = problem.n_outputs, problem.frame
         self._offset = np.r_[np.zeros(size), self._ensemble.coefficients]
         if self.standardize:
-            self._offset += problem.offset(self._training_scores(outputs))
+            held = self._ensemble.orthogonal.values
+            self._offset += problem.offset(self._training_scores(outputs), held)
         self.intercept_, coefficients = np.split(frame.point(self._offset), [size])
         named = self._signature.coefficients.split(coefficients)
         self.coefficients_ = {name: v if v.ndim else float(v) for name, v in named.items()}
-        self._moved = self._signature.coefficients.split(frame.directions.any(axis=0)[size:])
+        self._moved = self._signature.coefficients.split(frame.is_free[size:])
         self._directions, self._loss_units = frame.directions[:size, :size], problem.loss_units
         self.scale_ = self._ensemble.factor * self._directions
 

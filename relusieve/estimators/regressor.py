@@ -175,7 +175,7 @@ class SieveRegressor(RegressorMixin, SieveEstimator):
         objective = Objective.of(loss, Signature(outputs), sample)
         if isinstance(loss, Poisson) and not y.any():
             raise ValueError("y cannot be 0 in every row for the Poisson loss")
-        problem = Model.of(z, n_linear, sample, objective, np.empty(0), self.standardize)
+        problem = Model.of(z, n_linear, sample.clusters, objective, np.empty(0), self.standardize)
         centre, scale = problem.frame.centre, problem.frame.directions.diagonal()
         self._y_centre, self._y_scale = (centre, scale) if outputs else (centre[0], scale[0])
         origin, unit = problem.loss_units

@@ -1,8 +1,8 @@
 """The final networks: the candidates that won a share, trained again on every row."""
 
 from collections import Counter
-from dataclasses import dataclass
-from itertools import compress, islice
+from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +13,14 @@ from relusieve.fitting.candidates import Candidate, Linear, Settings, Trained, T
 from relusieve.fitting.classification import Classification
 from relusieve.fitting.cross_validation import CrossValidation
 from relusieve.fitting.defaults import ESTIMATOR_BUDGET, SHORT, VALIDATION_ROWS
-from relusieve.fitting.linear import linear_scores
-from relusieve.fitting.problems import EVERY_ROW, Problem, risk
-from relusieve.fitting.requests import as_scores, requests_for
+from relusieve.fitting.models import Model
+from relusieve.fitting.orthogonal import Orthogonal, solve_orthogonally
+from relusieve.fitting.problems import Problem, risk
+from relusieve.fitting.requests import requests_for
 from relusieve.fitting.scheduler import Fitting
 from relusieve.fitting.search import staged_search
-from relusieve.fitting.selection import OutOfFold, beside_the_best, share_against, win_rates
-from relusieve.training import Networks, Prediction
+from relusieve.fitting.shares import apportion, by_counts, earned_shares, in_one_valley, mixture
+from relusieve.training import Networks
 
 
 @dataclass(frozen=True)
@@ -35,22 +36,26 @@ class Ensemble:
     validated: tuple[float, float] | None = None  # out-of-fold risks: its own and the baseline's
     settled: bool | None = None  # by validation, if that chose the training's length
     held_out: tuple[NDArray[np.intp], Matrix] | None = None  # rows, and their out-of-fold scores
+    orthogonal: Orthogonal = field(default_factory=Orthogonal)  # the coefficients that were held
 
 
 def fit_ensemble(problem: Problem, settings: Settings) -> Fitting[Ensemble]:
     if settings.sieve is None or settings.optimizer is None:
         rng = np.random.default_rng(settings.seed)
-        cv = CrossValidation(problem, settings, problem.folds(rng).enough(VALIDATION_ROWS), rng)
+        folds = problem.folds(rng)  # a coefficient that is solved out of fold needs every row
+        folds = folds if problem.linked else folds.enough(VALIDATION_ROWS)
+        cv = CrossValidation(problem, settings, folds, rng)
         line = cv.try_linear(problem.penalties if settings.sieve is None else problem.penalties[:1])
         settled = yield from staged_search(cv, line, ESTIMATOR_BUDGET)
         if cv.ranked_networks:
-            return (yield from _refit(cv, rng, settled if settings.optimizer is None else None))
+            ensemble = yield from _refit(cv, rng)
+            return replace(ensemble, settled=settled if settings.optimizer is None else None)
     # Nothing is left to choose, or else everything diverged, and these networks will show that.
     candidate = settings.candidate(Tuning(bound=0, wide=True, base=None, length=SHORT))
     (trained,) = yield requests_for(
         problem, problem.targets(), candidate, settings, _seeds(settings)
     )
-    (part,) = yield from _in_one_valley(problem, [Part(candidate, trained, None, 1.0)])
+    (part,) = yield from in_one_valley(problem, [Part(candidate, trained, None, 1.0)])
     networks, offsets = output_after_output([part.networks]), np.zeros(problem.n_outputs)
     parts = [(candidate, part.networks)]
     return Ensemble(networks, parts, {candidate: 1.0}, 1.0, offsets, part.coefficients)
@@ -61,39 +66,32 @@ def _seeds(settings: Settings) -> list[int]:
     return [settings.seed + (index << 48) for index in range(settings.n_networks)]
 
 
-def _refit(
-    cv: CrossValidation, rng: np.random.Generator, settled: bool | None
-) -> Fitting[Ensemble]:
+def _refit(cv: CrossValidation, rng: np.random.Generator) -> Fitting[Ensemble]:
     problem, settings, rows = cv.problem, cv.settings, cv.folds.rows
-    counts, shares = _apportion(_shares(cv, rng), settings.n_networks)
-    seeds, requests = iter(_seeds(settings)), []
-    for each, count in counts.items():
-        own = list(islice(seeds, count))
-        requests += requests_for(problem, cv.targets(each), each, settings, own)
-    parts = [
-        Part(each, networks, cv.line(each.base) if each.base else None, cv.targets(each).scale)
-        for each, networks in zip(counts, (yield requests), strict=True)
-    ]
-    parts = yield from _in_one_valley(problem, parts)
-    if sum(len(part.networks) for part in parts) < counts.total():
-        kept = Counter({part.candidate: len(part.networks) for part in parts})
-        shares = _by_counts(shares, kept)
+    shares = earned_shares(cv, rng)
+    final, orthogonal = cv, Orthogonal()
+    if isinstance(problem, Model) and problem.linked:
+        orthogonal = yield from solve_orthogonally(cv, mixture(cv, shares).scores, rng)
+        final = CrossValidation(problem.holding(orthogonal.values), settings, cv.folds, rng)
+    parts = yield from _train(final, apportion(shares, settings.n_networks))
+    shares = by_counts(shares, Counter({part.candidate: len(part.networks) for part in parts}))
+    scores, outputs = mixture(cv, shares).scores, problem.n_outputs
 
     # Each share, times its candidate's temperature, multiplies a score.
     weights = {each: share * cv.results[each].temperature for each, share in shares.items()}
-    outputs = problem.n_outputs
-    line = np.zeros((1 + problem.n_linear, cv.results[cv.baseline].scores.shape[1]))
-    for candidate, weight in weights.items():
-        if base := candidate if isinstance(candidate, Linear) else candidate.base:
-            line += weight * cv.line(base)
+    line = np.zeros((1 + problem.n_linear, scores.shape[1]))
+    for each, weight in weights.items():
+        if base := each if isinstance(each, Linear) else each.base:
+            line += weight * final.line(base)
+    line[0, list(orthogonal.values)] = list(orthogonal.values.values())
+    coefficients = line[0, outputs:] + sum(weights[p.candidate] * p.coefficients for p in parts)
     if settings.sieve is None:
         networks, factor = in_default_sieve(cv, parts, weights, line[:, :outputs])
     else:
         networks = output_after_output([part.networks for part in parts])
         factor = sum(weights.values())
-    coefficients = line[0, outputs:] + sum(weights[p.candidate] * p.coefficients for p in parts)
 
-    scores, offsets = _mixture(cv, shares).scores, np.zeros(outputs)
+    offsets = np.zeros(outputs)
     if isinstance(problem, Classification):
         temperature, offsets = problem.calibrate(scores, rows)
         scores = temperature * scores + offsets
@@ -101,62 +99,19 @@ def _refit(
     validated = risk(problem, scores, rows), risk(problem, cv.results[cv.baseline].scores, rows)
     trained = [(part.candidate, part.networks) for part in parts]
     return Ensemble(
-        networks, trained, shares, factor, offsets, coefficients, validated, settled, (rows, scores)
-    )
+        networks, trained, shares, factor, offsets, coefficients,
+        validated, held_out=(rows, scores), orthogonal=orthogonal,
+    )  # fmt: skip
 
 
-def _in_one_valley(problem: Problem, parts: list[Part]) -> Fitting[list[Part]]:
-    """Without the networks that cannot be averaged with the best one."""
-    if problem.is_convex or sum(len(part.networks) for part in parts) < 2:
-        return parts
-    predicted = yield [Prediction(part.networks, problem.inputs) for part in parts]
-    fits: list[Matrix] = []
-    for part, own in zip(parts, predicted, strict=True):
-        linear = 0.0 if part.line is None else linear_scores(part.line, problem.z)
-        fits.extend(linear + part.scale * as_scores(part.networks, own))
-    verdicts = iter(beside_the_best(problem, fits, EVERY_ROW))
-    kept = [(part, list(islice(verdicts, len(part.networks)))) for part in parts]
-    return [part._replace(networks=part.networks[mask]) for part, mask in kept if any(mask)]
-
-
-def _shares(cv: CrossValidation, rng: np.random.Generator) -> dict[Candidate, float]:
-    """Their win rates, shrunk towards the baseline. A given sieve admits no linear model."""
-    is_free = cv.settings.sieve is None
-    candidates = [each for each in cv.results if is_free or isinstance(each, Trained)]
-    if not cv.problem.is_convex:
-        fits = [cv.results[each].scores for each in candidates]
-        candidates = list(compress(candidates, beside_the_best(cv.problem, fits, cv.folds.rows)))
-    rates = win_rates([cv.results[each] for each in candidates], rng)
-    shares = dict(zip(candidates, rates, strict=True))
-    if is_free:
-        kept = share_against(_mixture(cv, shares), cv.results[cv.baseline])
-        shares = {each: kept * share for each, share in shares.items()}
-        shares[cv.baseline] = shares.get(cv.baseline, 0.0) + (1 - kept)
-    return shares
-
-
-def _apportion(
-    shares: dict[Candidate, float], n_networks: int
-) -> tuple[Counter[Trained], dict[Candidate, float]]:
-    """Each trained candidate's number of networks, by Sainte-Lague's method; and the shares that
-    those whole numbers come to."""
-    trained = {each: s for each, s in shares.items() if isinstance(each, Trained) and s}
-    counts: Counter[Trained] = Counter()
-    for _ in range(n_networks if trained else 0):
-        neediest = max(trained, key=lambda each: trained[each] / (2 * counts[each] + 1))
-        counts[neediest] += 1
-    return counts, _by_counts(shares, counts)
-
-
-def _by_counts(shares: dict[Candidate, float], counts: Counter[Trained]) -> dict[Candidate, float]:
-    """The networks' whole share, divided equally among these networks."""
-    total = sum(share for each, share in shares.items() if isinstance(each, Trained))
-    trained: dict[Candidate, float] = {
-        each: total * count / counts.total() for each, count in counts.items()
-    }
-    return trained | {each: s for each, s in shares.items() if isinstance(each, Linear) and s}
-
-
-def _mixture(cv: CrossValidation, shares: dict[Candidate, float]) -> OutOfFold:
-    scores = np.sum([share * cv.results[each].scores for each, share in shares.items()], axis=0)
-    return OutOfFold.of(cv.problem, scores, cv.folds)
+def _train(cv: CrossValidation, counts: Counter[Trained]) -> Fitting[list[Part]]:
+    """So many networks of each candidate, on every row."""
+    seeds, requests = iter(_seeds(cv.settings)), []
+    for each, count in counts.items():
+        own = list(islice(seeds, count))
+        requests += requests_for(cv.problem, cv.targets(each), each, cv.settings, own)
+    parts = [
+        Part(each, networks, cv.line(each.base) if each.base else None, cv.targets(each).scale)
+        for each, networks in zip(counts, (yield requests), strict=True)
+    ]
+    return (yield from in_one_valley(cv.problem, parts))

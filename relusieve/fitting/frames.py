@@ -28,7 +28,7 @@ def standard_frame(objective: Objective, start: Matrix) -> Frame:
         frame = Frame(point, axes * scales, unit)
         if objective.risk(frame.point(nudge)) == np.inf:
             nudge *= 0
-        point = frame.point(nudge + fit_scores(objective, frame, nudge)[0])
+        point = frame.point(nudge + fit_scores(objective, frame.moved(nudge))[0])
         gain = np.average(
             objective.losses(frame.centre) - objective.losses(point), weights=objective.weights
         )

@@ -5,18 +5,19 @@ coefficient is a score that does not vary with x, and is validated and averaged 
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 
-from relusieve.data import Matrix, Observations
+from relusieve.data import Clusters, Matrix
 from relusieve.fitting.defaults import MODEL_PENALTIES
 from relusieve.fitting.frames import finite_start, measure_scales, standard_frame
 from relusieve.fitting.linear import linear_scores
 from relusieve.fitting.objective import Frame, Objective, fit_scores
-from relusieve.fitting.problems import EVERY_ROW, Problem, Rows, Targets
+from relusieve.fitting.problems import Problem, Rows, Targets
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Model(Problem):
 
     @classmethod
     def of(
-        cls, z: Matrix, n_linear: int, sample: Observations,
+        cls, z: Matrix, n_linear: int, clusters: Clusters,
         objective: Objective, coefficients: Matrix, standardize: bool,
     ) -> Self:  # fmt: skip
         """`coefficients` are their starting values, side by side."""
@@ -41,12 +42,21 @@ class Model(Problem):
         else:
             axes = np.eye(len(start))
             frame = Frame(0 * start, axes, measure_scales(objective, start, axes)[1])
-        shared = z, n_linear, objective.y, sample.weights, sample.clusters
+        weights = None if (objective.weights == 1).all() else objective.weights
+        shared = z, n_linear, objective.y, weights, clusters
         return cls(*shared, objective, frame, None if standardize else start)
 
     @property
     def outputs(self) -> int | None:
         return self.objective.signature.outputs
+
+    @property
+    def linked(self) -> list[int]:
+        if self.start is not None:
+            return []
+        blocks = (block for block in self.objective.indices.blocks if block[0] < self.n_outputs)
+        is_free = self.frame.is_free
+        return [j for block in blocks for j in block if j >= self.n_outputs and is_free[j]]
 
     @property
     def loss_units(self) -> tuple[float, float]:
@@ -66,17 +76,14 @@ class Model(Problem):
         if line is None and self.start is not None:
             starts = shapes.split(self.start[self.n_outputs :])
             return Targets([self.y], objective.loss, 1.0, objective.data, starts)
-        point, scale, unit = frame.centre, np.ones(len(frame.centre)), frame.unit
+        scale = np.ones(len(frame.directions))
         if line is not None:
-            point = frame.point(linear_scores(line, self.z))
-            # A fold's line can leave the domain on a row that it never saw.
-            point[objective.losses(point) == np.inf] = frame.point(self._constant)
-            scale, unit = measure_scales(objective, point, frame.directions)
-        origin = objective.losses(point) - unit / 2  # so that the recorded losses start at 1/2
-        indices, values = objective.indices, objective.index_values(point)
-        data = {"columns": indices.columns(values, frame.directions * scale, origin)}
+            frame, scale = self.around(linear_scores(line, self.z))
+        origin = objective.losses(frame.centre) - frame.unit / 2  # recorded losses start at 1/2
+        indices, values = objective.indices, objective.index_values(frame.centre)
+        data = {"columns": indices.columns(values, frame.directions, origin)}
         starts = {"coefficients": np.zeros(shapes.size)} if shapes else {}
-        return Targets([np.full(len(self.y), unit)], indices.loss, scale, data, starts)
+        return Targets([np.full(len(self.y), frame.unit)], indices.loss, scale, data, starts)
 
     def row_losses(self, scores: Matrix, rows: Rows) -> Matrix:
         """From the best constant's, in the frame's unit."""
@@ -95,23 +102,42 @@ class Model(Problem):
 
     def fit_linear(self, rows: Rows, penalty: float) -> Matrix:
         z = self.z[rows, : self.n_linear]
-        line = fit_scores(self.objective.take(rows), self.frame, self._constant, z, penalty)
+        line = fit_scores(self.objective.take(rows), self.frame.moved(self._constant), z, penalty)
         line[0] += self._constant
         return line
 
     def constant_scores(self) -> Matrix:
         return np.tile(self._constant, (len(self.y), 1))
 
-    def offset(self, scores: Matrix) -> Matrix:
-        """The constants that, added to the scores, have the least loss."""
-        if not np.isfinite(self.row_losses(scores, EVERY_ROW)).all():
-            return np.zeros(scores.shape[1])
-        scale, unit = measure_scales(
-            self.objective, self.frame.point(scores), self.frame.directions
-        )
-        near = Frame(self.frame.centre, self.frame.directions * scale, unit)
-        shift: Matrix = scale * fit_scores(self.objective, near, scores / scale)[0]
+    def offset(self, scores: Matrix, held: Iterable[int] = ()) -> Matrix:
+        """The constants that, added to the scores, have the least loss. Those `held` are 0."""
+        near, scale = self.around(scores)
+        shift: Matrix = scale * fit_scores(self.objective, near.holding(held))[0]
         return shift
+
+    def around(self, scores: Matrix) -> tuple[Frame, Matrix]:
+        """A frame for what these scores leave, and its scale in this one's.
+
+        A row that they put outside the loss's domain starts from the best constant.
+        """
+        point = self.frame.point(scores)
+        point[self.objective.losses(point) == np.inf] = self.frame.point(self._constant)
+        scale, unit = measure_scales(self.objective, point, self.frame.directions)
+        return Frame(point, self.frame.directions * scale, unit), scale
+
+    def holding(self, values: dict[int, float]) -> Self:
+        """The same problem with these coefficients fixed. Their scores are then 0."""
+        scores = np.array([values.get(j, 0.0) for j in range(len(self.frame.directions))])
+        return replace(self, frame=self.frame.moved(scores).holding(values))
+
+    def name_of(self, place: int) -> str:
+        """The user's, for the coefficient at this place among the scores."""
+        names = [
+            f"{name}[{entry[0]}]" if entry else name
+            for name, shape in self.objective.signature.coefficients
+            for entry in np.ndindex(shape)
+        ]
+        return names[place - self.n_outputs]
 
     @cached_property
     def _constant_losses(self) -> Matrix:
@@ -121,7 +147,7 @@ class Model(Problem):
     def _constant(self) -> Matrix:
         if self.start is None:
             return np.zeros(len(self.frame.centre))
-        best: Matrix = self.start + fit_scores(self.objective, self.frame, self.start)[0]
+        best: Matrix = self.start + fit_scores(self.objective, self.frame.moved(self.start))[0]
         return best
 
     @cached_property

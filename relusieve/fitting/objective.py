@@ -1,6 +1,6 @@
 """Any loss on one sample, in float64; and the linear function that minimises it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -12,6 +12,8 @@ from relusieve.data import Matrix, Observations
 from relusieve.fitting.indices import Indices, Values, indices_of
 from relusieve.fitting.problems import Rows
 from relusieve.losses import Loss, Signature
+
+_PLATEAU = 10.0
 
 
 @dataclass(frozen=True)
@@ -72,51 +74,76 @@ class Frame(NamedTuple):
     """Standard coordinates for a loss's parameters, as z is for X: a point is the centre, plus its
     scores times the directions. Only a coefficient's direction moves coefficients."""
 
-    centre: Matrix
+    centre: Matrix  # one point, or one for each row
     directions: Matrix  # a column for each parameter
     unit: float  # of the loss, whose curvature in each score is then near 1
+
+    @property
+    def is_free(self) -> NDArray[np.bool_]:
+        """Whether each score moves anything."""
+        return np.asarray(self.directions.any(axis=0))
 
     def point(self, scores: Matrix) -> Matrix:
         point: Matrix = self.centre + scores @ self.directions.T
         return point
 
+    def moved(self, scores: Matrix) -> Self:
+        return self._replace(centre=self.point(scores))
+
+    def holding(self, places: Iterable[int]) -> Self:
+        """The scores at these places then move nothing."""
+        is_free = ~np.isin(range(len(self.directions)), list(places))
+        return self._replace(directions=self.directions * is_free)
+
 
 def fit_scores(
-    objective: Objective, frame: Frame, start: Matrix, z: Matrix | None = None, penalty: float = 0.0
+    objective: Objective, frame: Frame, z: Matrix | None = None, penalty: float = 0.0
 ) -> Matrix:
-    """The linear model that, added to the scores `start`, has the least loss; or without z, the
-    constant. It minimises sum(weights * losses) / unit + penalty |slopes|^2 / 2, by L-BFGS.
-
-    A coefficient has an intercept and no slopes.
-    """
+    """The linear model of the scores that has the least loss, with a ridge penalty on its slopes;
+    or without z, the constant. A coefficient has an intercept and no slopes."""
     z = np.empty((len(objective.y), 0)) if z is None else z
-    size, outputs, total = len(frame.centre), objective.n_outputs, objective.weights.sum()
-    shares = objective.weights / total
+    size, outputs, total = len(frame.directions), objective.n_outputs, objective.weights.sum()
     # The search is over principal components, each scaled so that its curvature is near 1.
+    shares = objective.weights / total
     mean = shares @ z
     _, spreads, axes = np.linalg.svd((z - mean) * np.sqrt(shares)[:, None], full_matrices=False)
     basis = axes.T / np.sqrt(spreads**2 + penalty / total)
-    components, ridge = (z - mean) @ basis, penalty / total * np.square(basis).sum(axis=0)[:, None]
-    origin = frame.point(start)
-    before = objective.losses(origin)
+    components = (z - mean) @ basis
 
-    def gain(theta: Matrix) -> tuple[float, Matrix]:
-        intercepts, slopes = theta[:size], theta[size:].reshape(-1, outputs)
-        scores = np.tile(intercepts, (len(z), 1))
-        scores[:, :outputs] += components @ slopes
-        with np.errstate(all="ignore"):
-            losses, errors = objective.evaluate(origin + scores @ frame.directions.T)
-            errors = shares[:, None] * errors @ frame.directions / frame.unit
-            value = shares @ (losses - before) / frame.unit + np.sum(ridge * slopes**2) / 2
-            gradient = np.r_[errors.sum(axis=0), (components.T @ errors[:, :outputs]).ravel()]
-        # A step that overflows or leaves the domain meets a low plateau, and is then shortened.
-        if not -np.inf < value < 10 or not np.isfinite(gradient).all():
-            return 10.0, np.zeros_like(theta)
-        gradient[size:] += (ridge * slopes).ravel()
-        return value, gradient
+    def move(theta: Matrix) -> Matrix:
+        scores = np.tile(theta[:size], (len(z), 1))
+        scores[:, :outputs] += components @ theta[size:].reshape(-1, outputs)
+        return scores
 
-    theta = np.zeros(size + len(spreads) * outputs)
-    options: Any = {"maxiter": 200, "ftol": 1e-3 / len(z), "gtol": 1e-7}
-    theta = minimize(gain, theta, jac=True, method="L-BFGS-B", options=options).x
+    def pull(errors: Matrix) -> Matrix:
+        return np.concatenate([errors.sum(axis=0), (components.T @ errors[:, :outputs]).ravel()])
+
+    penalties = np.r_[np.zeros(size), penalty * np.square(basis).sum(axis=0).repeat(outputs)]
+    theta = descend(objective, frame, move, pull, penalties)
     slopes = np.pad(basis @ theta[size:].reshape(-1, outputs), [(0, 0), (0, size - outputs)])
     return np.vstack([theta[:size] - mean @ slopes, slopes])
+
+
+def descend(
+    objective: Objective, frame: Frame,
+    move: Callable[[Matrix], Matrix], pull: Callable[[Matrix], Matrix], penalties: Matrix,
+) -> Matrix:  # fmt: skip
+    """By L-BFGS from 0, the theta that minimises sum(weights * losses) / unit, plus
+    sum(penalties * theta^2) / 2. `move` maps it linearly to each row's scores, and `pull` is that
+    map's transpose."""
+    total = objective.weights.sum()
+    shares, before = objective.weights / total / frame.unit, objective.losses(frame.centre)
+
+    def change(theta: Matrix) -> tuple[float, Matrix]:
+        with np.errstate(all="ignore"):
+            losses, slopes = objective.evaluate(frame.point(move(theta)))
+            value = shares @ (losses - before) + penalties @ theta**2 / (2 * total)
+            gradient = pull(shares[:, None] * slopes @ frame.directions) + penalties * theta / total
+        # A step that overflows or leaves the domain meets a low plateau, and is then shortened.
+        if not -np.inf < value < _PLATEAU or not np.isfinite(gradient).all():
+            return _PLATEAU, np.zeros_like(theta)
+        return value, gradient
+
+    options: Any = {"maxiter": 200, "ftol": 1e-3 / len(shares), "gtol": 1e-7}
+    best = minimize(change, np.zeros(len(penalties)), jac=True, method="L-BFGS-B", options=options)
+    return np.asarray(best.x)

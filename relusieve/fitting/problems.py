@@ -54,6 +54,11 @@ class Problem(ABC):
     def n_outputs(self) -> int:
         return self.outputs or 1
 
+    @property
+    def linked(self) -> list[int]:
+        """The places among the scores of the coefficients that share an index with an output."""
+        return []
+
     @cached_property
     def inputs(self) -> NDArray[np.float32]:
         with np.errstate(over="ignore"):  # `train` names what is beyond float32

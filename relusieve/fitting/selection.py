@@ -7,7 +7,7 @@ import numpy as np
 
 from relusieve.data import Clusters, Folds, Matrix, by_cluster
 from relusieve.fitting.defaults import CLEAR_ADVANTAGE, FEW_ROWS
-from relusieve.fitting.problems import Problem, Rows
+from relusieve.fitting.problems import Problem
 
 _RESAMPLES = 400
 _BLOCKS = 500  # of rows or clusters, which are resampled whole to save time
@@ -72,23 +72,3 @@ def share_against(mixture: OutOfFold, baseline: OutOfFold) -> float:
         return 0.0
     most = max(len(baseline.losses) / FEW_ROWS, 1 - 2 * mixture.risk / baseline.risk)
     return min((advantage - 1) / CLEAR_ADVANTAGE, most, 1.0)
-
-
-def beside_the_best(problem: Problem, fits: list[Matrix], rows: Rows) -> list[bool]:
-    """Whether each one's scores may be averaged with the best one's.
-
-    Under a loss that is not convex, two good fits can lie in different valleys, as when a mixture's
-    components swap. Their midpoint is then worse than either.
-    """
-
-    def loss(scores: Matrix) -> float:
-        return float(problem.bounded_losses(scores, rows) @ problem.weights_of(rows))
-
-    losses = [loss(each) if np.isfinite(each).all() else np.inf for each in fits]
-    best = fits[int(np.argmin(losses))]
-    if min(losses) == np.inf:
-        return [True] * len(fits)
-    return [
-        own < np.inf and loss((each + best) / 2) <= own
-        for each, own in zip(fits, losses, strict=True)
-    ]
