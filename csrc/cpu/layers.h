@@ -40,12 +40,12 @@ INLINE bool forward_layer(const Network& net, int l, const Layer& layer, AnyKind
     each_pack(layer.units, [&](int slot) {
       const Bits slots = lane_numbers() + unsigned(slot);
       Bits fired = {};
-      for (Index row = 0; row < rows; ++row) {
+      each_row(rows, [&](Index row) {
         Pack& output = pack(outputs + row * layer.pitch + slot);
         const Pack value = activation.value(output);
         output = activation.SLEEPS ? value : slots < unsigned(layer.units) ? value : Pack{};
         fired |= to_bits(value);
-      }
+      });
       if (!activation.SLEEPS || !learning) return;
       const Mask fires = (magnitude(from_bits(fired)) != 0.f) & (slots < unsigned(layer.units));
       Pack& credit = pack(net.scratch + layer.credit + slot);
@@ -116,10 +116,11 @@ INLINE void through_activation(const Network& net, int l, int rows) {
   const Layer layer = net.layer(l);
   with_activation(net.model, [&](auto activation) {
     each_pack(net.awake_inputs(l), [&](int slot) {
-      for (Index at = slot; at < Index(rows) * layer.input_pitch; at += layer.input_pitch) {
+      each_row(rows, [&](Index row) {
+        const Index at = slot + row * layer.input_pitch;
         Pack& delta = pack(net.scratch + layer.input_delta + at);
         delta = activation.back(delta, pack(net.scratch + layer.input + at));
-      }
+      });
     });
   });
 }
@@ -240,14 +241,14 @@ INLINE void backward_output(const Network& net, int rows, const Sink& sink) {
   const float* slopes = net.scratch + layer.delta;
   with_activation(net.model, [&](auto activation) {
     each_pack(GRAIN + net.awake_inputs(net.depth()), [&](int i) {
-      const int slot = i - GRAIN;  // the lead holds the bias
+      const int slot = i - GRAIN;  // the lead holds the bias, which needs no delta
       const float* inputs = net.scratch + layer.input + slot;
       float* deltas = net.scratch + layer.input_delta + slot;
       const Pack weight = pack(net.weights + layer.weights + slot);
       const auto pass_row = [&](int row, Pack& gradient) {
         const Pack input = pack(inputs + row * layer.input_pitch), slope = splat(slopes[row]);
         gradient += slope * input;
-        pack(deltas + row * layer.input_pitch) = activation.back(slope * weight, input);
+        if (i) pack(deltas + row * layer.input_pitch) = activation.back(slope * weight, input);
       };
       Pack even = {}, odd = {};  // two sums, so that neither waits on the other
       for (int row = 1; row < rows; row += 2) pass_row(row - 1, even), pass_row(row, odd);

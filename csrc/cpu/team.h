@@ -27,9 +27,18 @@ INLINE void each(int count, Visit visit) {
   for (int i = 0; i < count; ++i) visit(i);
 }
 
+// For a body so short that the loop's own branch would be a large part of it.
+template <class Visit>
+INLINE void each_row(int count, Visit visit) {
+#pragma GCC unroll 4
+  for (int i = 0; i < count; ++i) visit(i);
+}
+
+// Along a few columns, a loop would cost more to start and end than to run.
 template <class Visit>
 INLINE void each(int rows, int columns, Visit visit) {
-  if (columns == 1) return each(rows, [&](int row) { visit(row, 0); });
+  if (columns <= 6)
+    return each(columns, [&](int column) { each_row(rows, [&](int row) { visit(row, column); }); });
   for (int row = 0; row < rows; ++row)
     for (int column = 0; column < columns; ++column) visit(row, column);
 }

@@ -24,6 +24,14 @@ def accumulating(f, y):
     return total
 
 
+def in_place(f, y):
+    copy = +f
+    tail = copy[1:]
+    tail *= y
+    copy[0] = np.exp(copy[2])
+    return copy @ f
+
+
 def scaled(f, y, scale, *, power=2):
     return np.sum(scale * f) ** power
 
@@ -35,6 +43,8 @@ class Callable:
 
 SPELLINGS = [
     accumulating,
+    in_place,
+    lambda f, y: special.xlog1py(y, f @ f),
     partial(scaled, scale=3),
     partial(scaled, scale=[1, 2, 3], power=3),
     Callable(),

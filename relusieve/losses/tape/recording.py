@@ -22,6 +22,8 @@ class Recording:
         self.y = Traced(self._graph, self._graph.load("target"))
         self.data = self._named("column", signature.data)
         self.coefficients = self._named("coefficient", signature.coefficients)
+        named = {"": self.f} | self.data | self.coefficients
+        self._loads = {name: self._numbers([value]) for name, value in named.items()}
         self._parameters = self._numbers([self.f, *self.coefficients.values()])
 
     def tape(self, loss: Any, slopes: Any = None) -> Tape:
@@ -34,13 +36,12 @@ class Recording:
         return Tape(self.signature, assemble(self._graph, result, numbers))
 
     def inputs_of(self, loss: Any) -> set[str]:
-        """The names of the data and coefficients that the loss is computed from."""
+        """The names of the data and coefficients that the loss is computed from, and "" for f."""
         needed = set(self._numbers([loss]))
         for number in range(max(needed), -1, -1):
             if number in needed:
                 needed.update(self._graph.nodes[number].operands)
-        named = {"": self.f} | self.data | self.coefficients
-        return {name for name, value in named.items() if not needed.isdisjoint(value.numbers.flat)}
+        return {name for name, loads in self._loads.items() if not needed.isdisjoint(loads)}
 
     def _named(self, source: str, shapes: Shapes) -> dict[str, Traced]:
         numbers = np.array([self._graph.load(source, j) for j in range(shapes.size)], int)

@@ -47,7 +47,7 @@ class Traced(NDArrayOperatorsMixin):
             return operate("where", self, 1, 0).as_boolean()
         if kind != "f" and not self.boolean:
             self.__index__()
-        return Traced(self.graph, self.numbers)
+        return Traced(self.graph, self.numbers.copy())
 
     def as_boolean(self) -> "Traced":
         return Traced(self.graph, self.numbers, boolean=True)
@@ -76,6 +76,11 @@ class Traced(NDArrayOperatorsMixin):
                 "a value has too many indices. A loss is written for one row: f[0], not f[:, 0]"
             )
         return self.rearranged(self.numbers[which])
+
+    def __setitem__(self, which: Any, value: Any) -> None:
+        lifted = lift(self.graph, value)
+        self.numbers[which] = lifted.numbers
+        self.boolean = self.boolean and lifted.boolean
 
     def _choose(self, which: "Traced") -> "Traced":
         """Such as f[y]. An index that is not one of 0, 1, ... gives NaN."""

@@ -95,6 +95,7 @@ _UFUNCS: dict[str, Callable[..., Traced]] = {
     "erf": lambda a: 2 * operate("ndtr", math.sqrt(2) * a) - 1,
     "erfc": lambda a: 2 * operate("ndtr", -math.sqrt(2) * a),
     "logit": lambda a: operate("log", a) - operate("log1p", -a),
+    "xlog1py": lambda a, b: operate("chain", a, operate("log1p", b)),
     "xlogy": lambda a, b: operate("chain", a, operate("log", b)),
 }
 _EMPTY = {"add": 0.0, "multiply": 1.0, "logical_or": False, "logical_and": True}
@@ -123,6 +124,10 @@ def call_ufunc(
         raise unsupported(f"the argument {next(iter(options))!r} of {name}")
     if method != "__call__":
         return fold(name, operands[0], axis, running=method == "accumulate")
-    if out is not None and out[0] is not args[0]:  # but `a += b` names the result a
-        raise unsupported(f"the argument 'out' of {name}")
-    return _UFUNCS[name](*operands)
+    result = _UFUNCS[name](*operands)
+    if out is None or (out[0] is args[0] and not np.ndim(out[0])):  # `a += b` renames a number
+        return result.rearranged(result.numbers.copy())
+    if not isinstance(out[0], Traced):
+        raise TracingError("a plain array cannot hold a traced value. Write a = a + b for a += b")
+    out[0][...] = result  # but it changes an array, and every view of that
+    return out[0]
