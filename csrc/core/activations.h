@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/elementary.h"
-#include "core/job.h"
+#include "core/known.h"
 
 namespace relusieve {
 namespace {
@@ -42,9 +42,9 @@ struct Tanh {
 // Calls `stage` with the model's activation, so that the choice is made outside its loops.
 template <class Stage>
 INLINE void with_activation(const Model& model, Stage stage) {
-  switch (model.activation) {
+  switch (activation_of(model)) {
     case Activation::relu:
-      return stage(Relu{model.cap});
+      return stage(Relu{cap_of(model)});
     case Activation::elu:
       return stage(Elu{});
     case Activation::sigmoid:

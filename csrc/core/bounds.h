@@ -19,6 +19,8 @@ INLINE void decay_weights(const Network& net, float keep) {
   sync();
 }
 
+INLINE bool is_box(const Bound& bound) { return norm_of(bound) > LARGEST_FLOAT; }
+
 // A unit's norm grows by at most `growth` in a step, so it is looked at only when its slack has run
 // out. That makes a bound nearly free while it does not bind.
 template <class Crew, class Project>
@@ -33,10 +35,11 @@ INLINE void spend_slack(float* slack, bool owned, float growth, float radius, Pr
 // all, but an awake unit's projection covers the weights of its sleeping inputs.
 INLINE void enforce(const Network& net, const Bound& bound, const float* radii, float reach,
                     float epsilon) {
-  const bool box = bound.p > LARGEST_FLOAT;
   float* spare = net.scratch + net.model.layout.spare;
   Rota rota;
-  const auto growth = [&](int l) { return box ? reach : reach * float(net.awake_inputs(l) + 1); };
+  const auto growth = [&](int l) {
+    return is_box(bound) ? reach : reach * float(net.awake_inputs(l) + 1);
+  };
   each_layer(net.model, [&](int l, const Layer& layer, auto kind) {
     using Crew = typename decltype(kind)::Crew;
     Crew::each_unit(rota, net.may_sleep() ? net.awake(l) : layer.units, [&](int slot, bool owned) {
@@ -51,7 +54,7 @@ INLINE void enforce(const Network& net, const Bound& bound, const float* radii, 
                             epsilon,
                             owned};
       spend_slack<Crew>(net.scratch + layer.slack + slot, owned, growth(l), radius, [&] {
-        return box ? project_on_box(unit, radius) : project_on_l1_ball(unit, radius);
+        return is_box(bound) ? project_on_box(unit, radius) : project_on_l1_ball(unit, radius);
       });
     });
   });
@@ -59,8 +62,8 @@ INLINE void enforce(const Network& net, const Bound& bound, const float* radii, 
   OutputCrew::each_unit(rota, layer.units, [&](int k, bool owned) {
     const float radius = radii[net.depth()];
     if (radius > LARGEST_FLOAT) return;
-    const int lead = bound.covers_bias * LANES,
-              first = layer.weights + k * layer.unit_stride - lead;
+    const int lead = bound.covers_bias * LANES;
+    const int first = layer.weights + k * layer.unit_stride - lead;
     const Unit<OutputCrew> unit{net.weights + first,
                                 net.second_moments() + first,
                                 spare + k * layer.unit_stride,
@@ -68,12 +71,12 @@ INLINE void enforce(const Network& net, const Bound& bound, const float* radii, 
                                 LANES,
                                 epsilon,
                                 owned};
-    spend_slack<OutputCrew>(net.scratch + layer.slack + k * LANES, owned, growth(net.depth()),
-                            radius, [&] {
-                              return box              ? project_on_box(unit, radius)
-                                     : bound.p == 1.f ? project_on_l1_ball(unit, radius)
-                                                      : project_on_lp_ball(unit, radius, bound.p);
-                            });
+    spend_slack<OutputCrew>(
+        net.scratch + layer.slack + k * LANES, owned, growth(net.depth()), radius, [&] {
+          return is_box(bound)           ? project_on_box(unit, radius)
+                 : norm_of(bound) == 1.f ? project_on_l1_ball(unit, radius)
+                                         : project_on_lp_ball(unit, radius, bound.p);
+        });
   });
   sync();
 }

@@ -1,8 +1,7 @@
 // A network's state, and its passage from and to the user's flat parameters.
 #pragma once
 
-#include "core/job.h"
-#include "team.h"
+#include "core/known.h"
 
 namespace relusieve {
 namespace {
@@ -22,7 +21,7 @@ struct Network {
   INLINE int depth() const { return model.layout.depth; }
   INLINE Layer layer(int l) const { return model.layers[l]; }
   INLINE int* integers(int offset) const { return reinterpret_cast<int*>(scratch + offset); }
-  INLINE bool may_sleep() const { return model.activation == Activation::relu; }
+  INLINE bool may_sleep() const { return activation_of(model) == Activation::relu; }
   INLINE int& awake(int l) const { return integers(model.layout.awake)[l]; }
   INLINE int awake_inputs(int l) const { return l ? awake(l - 1) : model.layers[0].inputs; }
   INLINE float* first_moments() const { return moments; }

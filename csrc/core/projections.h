@@ -19,19 +19,26 @@ struct Unit {
   float* spare;
   int count, stride;
   float epsilon;
-  bool owned;  // or else this crew only keeps another company, and writes nothing
+  bool owned;  // or else the crew has no unit, and only keeps the rest of its warp company
 
+  // From the member's `first_turn` on.
   template <class Visit>
-  INLINE void each_weight(Visit visit) const {
-    for (int first = 0; first < count; first += Crew::size()) {
+  INLINE void each_weight(Visit visit, int first_turn = 0) const {
+    if (!owned) return;
+    for (int first = first_turn * Crew::size(); first < count; first += Crew::size()) {
       const int i = first + Crew::member();
       if (i < count) visit(i);
     }
   }
-  INLINE Pack weight(int i) const { return pack(weights + i * stride); }
-  INLINE void set_weight(int i, Pack value) const {
-    if (owned) pack(weights + i * stride) = value;
+  // Calls visit(turn, i) for the member's first few, which it has registers for.
+  template <class Visit>
+  INLINE void each_held(Visit visit) const {
+    UNROLLED_FOR (int turn = 0; turn < HELD_WEIGHTS; ++turn) {
+      const int i = turn * Crew::size() + Crew::member();
+      if (owned && turn * Crew::size() < count && i < count) visit(turn, i);
+    }
   }
+  INLINE Pack& weight(int i) const { return pack(weights + i * stride); }
   INLINE Pack& note(int i) const { return pack(spare + i * LANES); }
   INLINE Pack mobility(int i) const {  // 1 / D
     return quotient(splat(1.f), metric(pack(second_moments + i * stride), epsilon));
@@ -42,9 +49,8 @@ template <class Crew>
 INLINE Pack project_on_box(const Unit<Crew>& unit, float radius) {
   Pack norm = {};
   unit.each_weight([&](int i) {
-    const Pack weight = clamp(unit.weight(i), -radius, radius);
-    unit.set_weight(i, weight);
-    norm = at_least(norm, magnitude(weight));
+    unit.weight(i) = clamp(unit.weight(i), -radius, radius);
+    norm = at_least(norm, magnitude(unit.weight(i)));
   });
   return Crew::largest(norm);
 }
@@ -58,12 +64,23 @@ INLINE Pack project_on_l1_ball(const Unit<Crew>& unit, float radius) {
   norm = Crew::sum(norm);
   if (!Crew::any(norm > radius)) return norm;
 
+  Pack sizes[HELD_WEIGHTS + 1], rates[HELD_WEIGHTS + 1];
+  unit.each_held([&](int turn, int i) {
+    sizes[turn] = magnitude(unit.weight(i)), rates[turn] = unit.mobility(i);
+  });
   if (SLOW_ROOTS) unit.each_weight([&](int i) { unit.note(i) = unit.mobility(i); });
-  const auto mobility = [&](int i) { return SLOW_ROOTS ? unit.note(i) : unit.mobility(i); };
+  // Calls visit(i, what theta leaves of its size, its 1 / D).
+  const auto each_shrunk = [&](auto visit) {
+    const auto shrink = [&](int i, Pack size, Pack rate) { visit(i, size - theta * rate, rate); };
+    unit.each_held([&](int turn, int i) { shrink(i, sizes[turn], rates[turn]); });
+    const auto shrink_other = [&](int i) {
+      shrink(i, magnitude(unit.weight(i)), SLOW_ROOTS ? unit.note(i) : unit.mobility(i));
+    };
+    unit.each_weight(shrink_other, HELD_WEIGHTS);
+  };
   for (int iteration = 0;; ++iteration) {
     Pack slope = norm = Pack{};
-    unit.each_weight([&](int i) {
-      const Pack rate = mobility(i), left = magnitude(unit.weight(i)) - theta * rate;
+    each_shrunk([&](int, Pack left, Pack rate) {
       norm += at_least(left, Pack{});
       slope += left > 0.f ? rate : Pack{};
     });
@@ -73,9 +90,8 @@ INLINE Pack project_on_l1_ball(const Unit<Crew>& unit, float radius) {
     theta += norm > radius ? (norm - radius) / slope : Pack{};
   }
   const Pack scale = norm > radius ? radius / norm : splat(1.f);
-  unit.each_weight([&](int i) {
-    const Pack left = magnitude(unit.weight(i)) - theta * mobility(i);
-    unit.set_weight(i, with_sign(scale * at_least(left, Pack{}), unit.weight(i)));
+  each_shrunk([&](int i, Pack left, Pack) {
+    unit.weight(i) = with_sign(scale * at_least(left, Pack{}), unit.weight(i));
   });
   return scale * norm;
 }
@@ -124,12 +140,12 @@ INLINE Pack project_on_lp_ball(const Unit<Crew>& unit, float radius, float p) {
       break;
     const Pack log_fall = (1.f - p) * logarithm(norm);
     const Pack rise = p < 2.f ? (1.f - 1.f / norm) * exponential(log_fall) / slope
-                          : exponential_minus_one(log_fall) / ((1.f - p) * slope);
+                              : exponential_minus_one(log_fall) / ((1.f - p) * slope);
     multiplier += norm > 1.f ? rise : Pack{};  // another crew may be what keeps this one going
   }
   const Pack scale = radius / at_least(norm, splat(1.f));
   unit.each_weight(
-      [&](int i) { unit.set_weight(i, with_sign(scale * unit.note(i), unit.weight(i))); });
+      [&](int i) { unit.weight(i) = with_sign(scale * unit.note(i), unit.weight(i)); });
   return scale * norm;
 }
 

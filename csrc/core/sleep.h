@@ -24,7 +24,7 @@ INLINE void exchange_parameters(const Network& net, int a, int b) {
   exchange(net.weights, a, b);
   exchange(net.first_moments(), a, b);
   exchange(net.second_moments(), a, b);
-  if (net.model.layout.planes == 4) exchange(net.gradients(), a, b);
+  if (sums_gradients(net.model.layout)) exchange(net.gradients(), a, b);
 }
 
 INLINE void exchange_units(const Network& net, int l, int a, int b) {

@@ -69,7 +69,7 @@ class Trainer {
   static INLINE int lesser(int a, int b) { return a < b ? a : b; }
   INLINE bool learning() const { return at.position < count; }
   // A penalty moves even a silent unit's weights.
-  INLINE bool penalised() const { return layout.planes == 4 && l1 > 0.f; }
+  INLINE bool penalised() const { return sums_gradients(layout) && l1 > 0.f; }
   INLINE bool sleeps() const { return net.may_sleep() && !penalised(); }
   INLINE Step* steps() const { return reinterpret_cast<Step*>(net.scratch + layout.steps); }
 
@@ -101,7 +101,8 @@ class Trainer {
     score_rows(job, net, at.position - at.window_begin, rows, scale);
     at.position += rows;
     if (trains) {
-      const bool whole = layout.planes == 3 || (end - batch_begin <= layout.slice && !penalised());
+      const bool whole =
+          !sums_gradients(layout) || (end - batch_begin <= layout.slice && !penalised());
       whole ? backward(rows, Descend(net, step)) : backward(rows, Accumulate{net.gradients()});
       if (at.position == end && penalised()) add_penalty(net, l1 * step.gradient_scale);
       if (at.position == end && !whole) descend_sums(net, step);
@@ -170,7 +171,8 @@ class Trainer {
   }
 
   INLINE void project(float reach, float epsilon) const {
-    if (job.bound.p > 0) enforce(net, job.bound, entry(job.bound.radius, network), reach, epsilon);
+    if (norm_of(job.bound) > 0)
+      enforce(net, job.bound, entry(job.bound.radius, network), reach, epsilon);
   }
 
   INLINE void end_step(const Step& step) {

@@ -9,6 +9,7 @@ namespace {
 
 constexpr int GRAIN = LANES;       // `each_pack` rounds its count up to a multiple of this
 constexpr int STEPS_AHEAD = 1;     // whose constants are worked out together
+constexpr int HELD_WEIGHTS = 0;    // in registers, through a projection
 constexpr bool SLOW_ROOTS = true;  // so it pays to keep a metric that is needed again
 
 INLINE float sum_of_lanes(Pack a) { return sum_each<1>(&a)[0]; }
@@ -46,6 +47,11 @@ INLINE void each(int rows, int columns, Visit visit) {
 template <class Visit>
 INLINE void each_pack(int count, Visit visit) {
   for (int i = 0; i < count; i += LANES) visit(i);
+}
+
+template <class From>
+INLINE void copy_matrix(int rows, int columns, From from, float* to, int pitch) {
+  each(rows, columns, [&](int row, int column) { to[row * pitch + column] = from(row, column); });
 }
 
 // The first i of begin, ..., end - 1 for which holds(i), or else end.

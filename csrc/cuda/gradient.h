@@ -14,11 +14,12 @@ struct Gradient {
   Rows right;
   int lines, columns;
   int at, stride;
-  bool small;  // it has fewer than 2^20 tiles
+  int plane;  // its size
 
-  // Tiles are numbered along their lines. The half keeps a quotient away from whole numbers.
+  // Tiles are numbered along their lines. Floats divide sooner, and are exact for small numbers,
+  // where the half keeps a quotient away from whole ones.
   INLINE int line_of(int tile, int across) const {
-    return small ? int(quotient(float(tile) + 0.5f, float(across))) : tile / across;
+    return plane < 1 << 20 ? int(quotient(float(tile) + 0.5f, float(across))) : tile / across;
   }
 };
 
@@ -63,7 +64,7 @@ INLINE void plain_gradient(Rota& rota, const Gradient& of, const Sink& sink) {
 
 template <cuda::Kind KIND, class Sink>
 INLINE void tensor_gradient(Rota& rota, const Gradient& of, const Sink& sink) {
-  const int strips = tiling<KIND, cuda::GRADIENT>().rows / 2, lines = (of.lines + 1) & -2,
+  const int strips = tiling<KIND, cuda::GRADIENT>().rows / 2, lines = 4 * quads(of.lines),
             across = quads(of.columns);
   const int tiles = (lines + strips * STRIP - 1) / unsigned(strips * STRIP) * across;
   rota.each_in_warps(tiles * WARP, [&](unsigned i) {

@@ -25,12 +25,8 @@ constexpr Layer COMPILED_LAYERS[] = {LAYERS};
 // Overwrites fields with the values that they have already, so that the compiler knows them.
 INLINE void make_known([[maybe_unused]] Training& job) {
 #ifdef LAYERS
-  const float infinity = __uint_as_float(0x7f800000);
   job.model.layout = {LAYOUT};
   job.model.layers = COMPILED_LAYERS;
-  job.model.activation = Activation(ACTIVATION);
-  job.model.cap = CAP;
-  job.bound.p = BOUND_P;
   job.bound.covers_bias = COVERS_BIAS;
 #endif
 }

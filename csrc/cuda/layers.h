@@ -147,30 +147,43 @@ INLINE void backward_to_inputs(const Network& net, int) {
   backward_layer(net, 0, net.layer(0), First{});
 }
 
-// From the output's deltas down, with every gradient into `sink`. The updates come last, all
+// Its first line is that of the biases, or for tall tiles the whole quad that ends in it.
+template <class Kind>
+INLINE Gradient hidden_gradient(const Network& net, int l, const Layer& layer, Kind kind) {
+  const int lead = tiling<Kind::KIND, cuda::GRADIENT>().rows == 1 ? 1 : 4;
+  Gradient of{};
+  of.left = net.scratch + layer.input - lead, of.left_pitch = layer.input_pitch, of.left_step = 1;
+  of.right = rows_at(net, layer.delta, layer.pitch);
+  of.lines = lead + awake_inputs(net, l, layer, kind);
+  of.columns = quads(awake_units(net, l, layer));
+  of.at = layer.weights - lead * layer.stride, of.stride = layer.stride;
+  of.plane = net.model.layout.plane;
+  return of;
+}
+
+// A line for each output, whose first quad ends in its bias.
+INLINE Gradient output_gradient(const Network& net) {
+  const Layer layer = net.layer(net.depth());
+  Gradient of{};
+  of.left = net.scratch + layer.delta, of.left_pitch = 1, of.left_step = layer.pitch;
+  of.right = rows_at(net, layer.input - 4, layer.input_pitch);
+  of.lines = layer.units;
+  of.columns = 1 + quads(awake_inputs(net, net.depth(), layer, Output{}));
+  of.at = layer.weights - 4, of.stride = layer.unit_stride;
+  of.plane = net.model.layout.plane;
+  return of;
+}
+
+// From the outputs' deltas down, with every gradient into `sink`. The updates come last, all
 // together, with no barrier between them.
 template <class Sink>
 INLINE void backward_layers(const Network& net, int, const Sink& sink) {
   backward_to_first(net);
   Rota rota;
-  const bool small = net.model.layout.plane < 1 << 20;
   each_layer(net.model, [&](int l, const Layer& layer, auto kind) {
-    const int lead = tiling<kind.KIND, cuda::GRADIENT>().rows == 1 ? 1 : 4;
-    sink_gradient<kind.KIND>(
-        rota,
-        {net.scratch + layer.input - lead, layer.input_pitch, 1,
-         rows_at(net, layer.delta, layer.pitch), lead + awake_inputs(net, l, layer, kind),
-         quads(awake_units(net, l, layer)), layer.weights - lead * layer.stride, layer.stride,
-         small},
-        sink);
+    sink_gradient<decltype(kind)::KIND>(rota, hidden_gradient(net, l, layer, kind), sink);
   });
-  const Layer last = net.layer(net.depth());
-  const int inputs = awake_inputs(net, net.depth(), last, Output{});
-  plain_gradient<cuda::OUTPUT>(
-      rota,
-      {net.scratch + last.delta, 1, last.pitch, rows_at(net, last.input - 4, last.input_pitch),
-       last.units, 1 + quads(inputs), last.weights - 4, last.unit_stride, small},
-      sink);
+  plain_gradient<cuda::OUTPUT>(rota, output_gradient(net), sink);
   sync();
 }
 

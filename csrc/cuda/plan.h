@@ -42,21 +42,22 @@ inline long long blocks_that_fit(const Blueprint& blueprint, int residence, cons
 }
 
 // A step mostly waits, so a second block on a multiprocessor is nearly free. That is worth moments
-// in global memory, where only the awake units' are touched. But no input ever sleeps, so a network
-// that is mostly its first layer would wait for them instead.
+// in global memory, where only the awake units' are touched, and with few rows weights there too.
+// But no input ever sleeps, so few rows through what is mostly a first layer would wait for them.
 inline Home home_for(const Shape& shape, int slice, const Limits& limits) {
-  const auto blocks = [&](Residence residence) {
-    return blocks_that_fit(lay_out(shape, slice, residence), residence, limits);
-  };
+  const bool few_rows = slice < STRIP;
   const bool mostly_first =
       2ll * shape.inputs * shape.widths[0] > lay_out(shape, slice, NOTHING).parameters;
-  if (blocks(MOMENTS) > 1 || (blocks(MOMENTS) && mostly_first))
-    return {slice, MOMENTS, blocks(MOMENTS) > 1};
-  for (const int wanted : {2, 1}) {
-    for (const Residence residence : {WEIGHTS, SCRATCH}) {
-      if (blocks(residence) >= wanted) return {slice, residence, wanted > 1};
-    }
-  }
+  const auto fit = [&](int blocks, Residence residence) {
+    return blocks_that_fit(lay_out(shape, slice, residence), residence, limits) >= blocks;
+  };
+  if (fit(2, MOMENTS)) return {slice, MOMENTS, true};
+  if (few_rows && mostly_first && fit(1, MOMENTS)) return {slice, MOMENTS, false};
+  if (fit(2, WEIGHTS)) return {slice, WEIGHTS, true};
+  if (fit(1, MOMENTS)) return {slice, MOMENTS, false};
+  if (few_rows && fit(2, SCRATCH)) return {slice, SCRATCH, true};
+  if (fit(1, WEIGHTS)) return {slice, WEIGHTS, false};
+  if (fit(1, SCRATCH)) return {slice, SCRATCH, fit(2, SCRATCH)};
   return {slice, NOTHING, true};
 }
 
@@ -67,13 +68,15 @@ inline int slice_for(int batch_size, int most_rows) {
   return rows < STRIP ? power_of_two(2 * rows - 1, STRIP) : int(pieces(rows, STRIP)) * STRIP;
 }
 
-// Of the slices that keep as much on chip as a short one does, the longest.
+// A longer slice has fewer barriers a row, and one that holds the batch needs no sums of gradients.
 inline Home best_home(const Shape& shape, const Limits& limits) {
   Home best = home_for(shape, slice_for(shape.batch_size, 32), limits);
+  if (best.residence == NOTHING) return best;
   for (const int most_rows : {64, 128}) {
     const Home longer = home_for(shape, slice_for(shape.batch_size, most_rows), limits);
-    if (longer.residence >= best.residence && longer.shared >= best.shared && longer.residence)
-      best = longer;
+    const bool as_good = longer.residence >= best.residence && longer.shared >= best.shared;
+    const bool whole = longer.slice >= shape.batch_size && shape.batch_size > 0;
+    if (as_good || (whole && longer.residence >= WEIGHTS)) best = longer;
   }
   return best;
 }

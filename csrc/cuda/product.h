@@ -104,13 +104,12 @@ INLINE void tensor_product(const Rows& left, const Weights<PRODUCT>& right, Coun
   each_in_warps(lanes(columns.now), lanes(columns.most), [&](unsigned i) {
     TensorTile<KIND, PRODUCT> tile{int(i / WARP % groups) * strips * STRIP,
                                    int(i / WARP / groups) * 4};
-    const bool owned = columns.now % 4 == 0 || tile.quad() < columns.now;
-    const Quad bias = right.bias(owned ? tile.quad() : 0);
+    // A lane beyond the last quad has that one's sums, and stores them again in place of a branch.
+    const int quad = tile.quad() < columns.now ? tile.quad() : columns.now - 1;
     tile.multiply(Strip<true>{left.data, left.pitch}, left.count,
-                  Strip<PRODUCT == cuda::BACKWARD>{right.data, right.stride}, columns.most, depth,
-                  bias);
-    if (!owned) return;
-    finish(tile.quad(), [&](auto visit) {
+                  Strip<PRODUCT == cuda::BACKWARD>{right.data, right.stride}, columns.now, depth,
+                  right.bias(quad));
+    finish(quad, [&](auto visit) {
       UNROLLED_FOR (int r = 0; r < 2 * strips; ++r) visit(tile.row(r), tile.sums[r]);
     });
   });

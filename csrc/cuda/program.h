@@ -8,7 +8,8 @@ namespace relusieve::cuda {
 constexpr int WARP = 32;
 constexpr int MOST_THREADS = 512;  // on a multiprocessor, which leaves each 128 registers
 constexpr int MOST_TILE_ROWS = 4;
-constexpr int STRIP = 16;  // rows or columns of a product, which a tensor core takes at once
+constexpr int HELD_WEIGHTS = 17;  // by a thread in registers, through a projection
+constexpr int STRIP = 16;         // rows or columns of a product, which a tensor core takes at once
 
 // How much of a network's state is in shared memory. Each level includes those before it. The rest
 // is in global memory, where the caches keep its awake part near.

@@ -47,9 +47,9 @@ struct Strip {
   const float* data;
   int stride;
 
-  // A lane beyond the factor's lines reads the last two again.
+  // A lane beyond the factor's lines, which are whole quads, reads the last quad's again.
   INLINE Strip from_line(int line, int lines) const {
-    line = line < lines ? line : lines - 2;
+    line = line < lines ? line : lines - 4 + (line & 3);
     const int term = thread() % 4 * 2;
     return {data + (ADJACENT_TERMS ? line * stride + term : term * stride + line), stride};
   }

@@ -67,7 +67,7 @@ inline int crew(int inputs, int each, int most) {
 inline Stages hidden_stages(const Block& block, int inputs, int units) {
   return {{product_tiling(block, units, inputs), product_tiling(block, inputs, units),
            gradient_tiling(block, inputs, units)},
-          crew(inputs, 9, MOST_SPLITS)};
+          crew(inputs, units > STRIP ? HELD_WEIGHTS : HELD_WEIGHTS / 2 + 1, MOST_SPLITS)};
 }
 
 // Its products are short loops of their own, and only the splits of its forward one are planned.

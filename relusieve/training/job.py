@@ -43,7 +43,7 @@ class Job:
         n = reads["x"].shape[1]
         rows = int(reads["count"].max()) if "count" in reads else n
         size = (len(reads["parameters"]), rows, shape.outputs, *[shape.inputs] * gradient)
-        memory.require(f"a result of shape {size}", 4 * math.prod(size))
+        memory.require("the predictions", 4 * math.prod(size))
         own = {"low": -math.inf, "high": math.inf, "n": n, "most_rows": rows, "gradient": gradient}
         return cls(shape, own | settings, reads, {"out": np.empty(size, np.float32)})
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from relusieve import _kernels
+from relusieve.training import threads
 from relusieve.training.job import Job
 
 SOURCES = Path(_kernels.__file__).with_name("csrc")
@@ -15,6 +16,8 @@ SOURCES = Path(_kernels.__file__).with_name("csrc")
 # CuPy adds -ftz=true and --device-as-default-execution-space. NVRTC 12 refuses a repeat.
 _ARITHMETIC = ("--prec-sqrt=false", "--prec-div=false")  # each within 2 ulps
 OPTIONS = ("--std=c++17", *_ARITHMETIC, f"-I{SOURCES}", f"-I{SOURCES / 'cuda'}")
+# A longer tape is cut into functions, because the time to compile one grows as its length squared.
+_LONGEST_WHOLE_TAPE, _STRETCH = 500, 200
 
 
 class Program(NamedTuple):
@@ -33,17 +36,25 @@ def program(plan: _kernels.CudaPlan, job: Job) -> Program:
 def _training_macros(plan: _kernels.CudaPlan, job: Job) -> dict[str, object]:
     """Numbers that users vary are left in the job, so that a new one needs no new program."""
     settings = job.settings
-    norms = {0: "0", 1: "1", math.inf: "infinity"}
+    norms = {0: "0", 1: "1", math.inf: "infinity()"}
     return {
         "TRAINS": 1,
         "LAYOUT": _listed(plan.blueprint.layout),
         "LAYERS": _listed(plan.blueprint.layers),
         "ACTIVATION": int(settings["activation"]),
-        "CAP": "infinity" if settings["cap"] == math.inf else "job.model.cap",
-        "BOUND_P": norms.get(settings["bound_p"], "job.bound.p"),
+        "CAP": "infinity()" if settings["cap"] == math.inf else "model.cap",
+        "BOUND_P": norms.get(settings["bound_p"], "bound.p"),
         "COVERS_BIAS": int(settings["bound_covers_bias"]),
-        "TAPE": " ".join(_statement(*each) for each in enumerate(job.reads["tape"][0].tolist())),
+        "TAPE": _tape(job.reads["tape"][0].tolist()),
     }
+
+
+def _tape(instructions: list[list[int]]) -> str:
+    statements = [_statement(*each) for each in enumerate(instructions)]
+    if len(statements) <= _LONGEST_WHOLE_TAPE:
+        return " ".join(statements)
+    stretches = threads.spans(len(statements), _STRETCH)
+    return " ".join(f"APART({' '.join(statements[first:last])})" for first, last in stretches)
 
 
 def _statement(position: int, instruction: list[int]) -> str:
