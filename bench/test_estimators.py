@@ -20,7 +20,9 @@ from bench import tables
 from relusieve.paper import experiment
 from relusieve.paper.targets import NOISE, TARGETS
 
-pytestmark = pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:Stochastic Optimizer", "ignore:Maximum number of it"
+)
 
 CURVES = TARGETS | {
     "line": lambda x: 3 * x,

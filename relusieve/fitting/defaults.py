@@ -15,6 +15,7 @@ from relusieve.training import Nadam
 # The sieve. Five ELU layers fit smooth curves far better than ReLUs do (curves).
 DEPTH = 5
 NARROW = 16  # units in a layer of most candidates: one AVX-512 vector (time)
+FEW_OUTPUTS = 4  # narrow layers cannot serve more, so then every candidate is wide (tables)
 N_BOUNDS = 7  # radii that are compared, from nearly linear to barely binding (tables)
 # Each final network sets these aside for the linear part, which so stays inside the sieve.
 LINEAR_UNITS = 2  # of each layer
