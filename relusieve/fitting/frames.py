@@ -14,6 +14,8 @@ _MOST_ROUNDS = 60
 _SETTLED = 1e-4  # a round's gain, in the loss's unit
 _ROWS = 1000  # on which a scale is measured
 _LOG_RANGE, _HALVINGS = 70.0, 11  # a scale is found between 1e-30 and 1e30, to within 7%
+_RUNAWAY = 1e30
+_ROUNDING = 1e-13  # of a parameter's size, is the least scale
 _COLLINEAR = 1e-11  # of a column's size, is what rounding leaves
 
 
@@ -29,11 +31,12 @@ def standard_frame(objective: Objective, start: Matrix) -> Frame:
         if objective.risk(frame.point(nudge)) == np.inf:
             nudge *= 0
         point = frame.point(nudge + fit_scores(objective, frame.moved(nudge))[0])
-        gain = np.average(
-            objective.losses(frame.centre) - objective.losses(point), weights=objective.weights
-        )
-        if np.abs(point).max() > math.exp(_LOG_RANGE):
+        if np.abs(point).max() > _RUNAWAY or objective.risk(point) < -(_RUNAWAY**2):
             break
+        changes = objective.losses(point) - objective.losses(frame.centre)
+        gain = -np.average(changes, weights=objective.weights)
+        if gain <= 0:
+            return frame
         if gain < _SETTLED * unit and not nudge.any():
             return frame._replace(centre=point)
         nudge *= 0
@@ -80,10 +83,7 @@ def uncorrelated_axes(objective: Objective) -> Matrix:
                 own[:, j] -= own[:, :j] @ overlaps
             if np.linalg.norm(column) <= _COLLINEAR * size:
                 column[:], own[:, j] = 0, 0
-        # Unlike a root mean square, this size does not blow up a rare dummy.
-        squares, sums = np.square(loadings).sum(axis=0), np.abs(loadings).sum(axis=0)
-        sizes = np.divide(squares, sums, out=np.ones(len(block)), where=sums > 0)
-        axes[np.ix_(block, block)] = own / sizes
+        axes[np.ix_(block, block)] = own / _sizes(loadings)
     return axes
 
 
@@ -96,6 +96,7 @@ def measure_scales(objective: Objective, point: Matrix, axes: Matrix) -> tuple[M
     """
     points = np.broadcast_to(point, (len(objective.y), len(axes)))
     slopes = objective.evaluate(points)[1] @ axes
+    extents = np.abs(points).max(axis=0) / np.where(axes.diagonal(), axes.diagonal(), np.inf)
     scales, unit = np.ones(len(axes)), 0.0
     for block in objective.indices.blocks:
         j = max(block, key=lambda j: bool(slopes[:, j].any()))
@@ -105,12 +106,13 @@ def measure_scales(objective: Objective, point: Matrix, axes: Matrix) -> tuple[M
             continue
         some = objective.take(rows)
         reaches = _reaches(some, points[rows], axes[:, j], slopes[rows, j])
-        if len(block) > 1:  # as a distance of the indices, which all the block's axes move alike
-            reaches *= np.abs(_loadings(some, axes[:, [j]])).max(axis=(0, 2))
+        if len(block) > 1:  # as a move of the indices, which all the block's axes move alike
+            loadings = _loadings(some, axes[:, [j]])
+            reaches *= np.abs(loadings).max(axis=(0, 2)) / _sizes(loadings.reshape(-1, 1))
         reaches = reaches[np.isfinite(reaches) & (reaches > 0)]
         if reaches.size:  # rows that tie at a kink say nothing of a scale
             untied = reaches[reaches > 1e-6 * np.quantile(reaches, 0.99)]
-            scales[block] = np.quantile(untied, 0.9) / 1.645
+            scales[block] = max(np.quantile(untied, 0.9) / 1.645, _ROUNDING * extents[block].max())
         unit += scales[j] * np.abs(slopes[:, j]).mean()
     return scales, unit or 1.0
 
@@ -135,6 +137,12 @@ def _loadings(objective: Objective, axes: Matrix) -> Matrix:
         for own, index in zip(loadings, indices.curved, strict=True):
             own[:, j] = slopes.get(index, 0.0)
     return np.nan_to_num(loadings[loadings.any(axis=(1, 2))], posinf=0, neginf=0)
+
+
+def _sizes(loadings: Matrix) -> Matrix:
+    """Each column's typical size. Unlike a root mean square, it is near 1 for a rare dummy."""
+    squares, sums = np.square(loadings).sum(axis=0), np.abs(loadings).sum(axis=0)
+    return np.divide(squares, sums, out=np.ones(len(sums)), where=sums > 0)
 
 
 def _near_the_data(objective: Objective, point: Matrix) -> Matrix:

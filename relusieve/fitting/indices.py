@@ -17,7 +17,6 @@ from scipy.sparse.csgraph import connected_components
 from relusieve.data import Matrix
 from relusieve.losses import Loss, Shapes, Signature, Step, TracedLoss
 
-_SUMS = ("add", "subtract", "negative")
 _LARGEST = 1e30  # stands for an infinity, such as log(0) in a branch that is not taken
 
 Values = dict[int, Any]  # by the number of the step
@@ -69,9 +68,12 @@ class Indices:
             if not step.operands and direction[self._parameter(step)]:
                 slopes[number] = direction[self._parameter(step)]
             elif not slopes.keys().isdisjoint(step.operands):
-                fixed = dict.fromkeys(step.operands, 0.0) if step.operation in _SUMS else values
+                is_product = step.operation in ("multiply", "divide")
+                operands = [slopes.get(k, values[k] if is_product else 0.0) for k in step.operands]
+                if step.operation == "where":
+                    operands[0] = values[step.operands[0]]
                 with np.errstate(all="ignore"):
-                    slopes[number] = step.apply(*(slopes.get(k, fixed[k]) for k in step.operands))
+                    slopes[number] = step.apply(*operands)
         return slopes
 
     def columns(self, values: Values, directions: Matrix, losses: Matrix) -> NDArray[np.float32]:
@@ -126,15 +128,16 @@ class Indices:
             return not self._known.isdisjoint(step.operands)
         if step.operation == "divide":
             return step.operands[1] in self._known
-        return step.operation in _SUMS
+        if step.operation == "where":
+            return step.operands[0] in self._known
+        return step.operation in ("add", "subtract", "negative")
 
     def _read_by_curves(self) -> set[int]:
         """The steps that reach the loss through more than sums. In exp(f) - y f, y f does not."""
         read: set[int] = set()
         for number in reversed(self._rest):
             step = self._steps[number]
-            chooses = step.operation == "where" and step.operands[0] in self._known
-            if number in read or not (self._is_linear(step) or chooses):
+            if number in read or not self._is_linear(step):
                 read.update(step.operands)
         return read
 

@@ -133,6 +133,7 @@ def descend(
     map's transpose."""
     total = objective.weights.sum()
     shares, before = objective.weights / total / frame.unit, objective.losses(frame.centre)
+    best: list[Any] = [0.0, np.zeros(len(penalties))]  # a line search that fails forgets its best
 
     def change(theta: Matrix) -> tuple[float, Matrix]:
         with np.errstate(all="ignore"):
@@ -142,8 +143,10 @@ def descend(
         # A step that overflows or leaves the domain meets a low plateau, and is then shortened.
         if not -np.inf < value < _PLATEAU or not np.isfinite(gradient).all():
             return _PLATEAU, np.zeros_like(theta)
+        if value < best[0]:
+            best[:] = value, theta.copy()
         return value, gradient
 
-    options: Any = {"maxiter": 200, "ftol": 1e-3 / len(shares), "gtol": 1e-7}
-    best = minimize(change, np.zeros(len(penalties)), jac=True, method="L-BFGS-B", options=options)
-    return np.asarray(best.x)
+    options: Any = {"maxfun": 300, "ftol": 1e-3 / len(shares), "gtol": 1e-7}
+    minimize(change, best[1], jac=True, method="L-BFGS-B", options=options)
+    return np.asarray(best[1])
