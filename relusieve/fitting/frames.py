@@ -142,7 +142,7 @@ def _loadings(objective: Objective, axes: Matrix) -> Matrix:
 def _sizes(loadings: Matrix) -> Matrix:
     """Each column's typical size. Unlike a root mean square, it is near 1 for a rare dummy."""
     squares, sums = np.square(loadings).sum(axis=0), np.abs(loadings).sum(axis=0)
-    return np.divide(squares, sums, out=np.ones(len(sums)), where=sums > 0)
+    return np.where(sums > 0, squares, 1) / np.where(sums > 0, sums, 1)
 
 
 def _near_the_data(objective: Objective, point: Matrix) -> Matrix:

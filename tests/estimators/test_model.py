@@ -233,7 +233,7 @@ def test_data_follow_their_rows_through_weights_and_tables_of_counts():
 
     site, dose, y = np.indices((3, 2, 2)).reshape(3, -1)
     counts = np.where(y, 20 + 10 * site + 30 * dose, 80 - 10 * site - 30 * dose)
-    model = partially_linear(**QUICK).fit(site[:, None], y, counts, data={"dose": dose})
+    model = partially_linear(random_state=0).fit(site[:, None], y, counts, data={"dose": dose})
     assert "600 rows" in model.summary()
     assert model.coefficients_["effect"] == pytest.approx(0.3, abs=0.01)
 
