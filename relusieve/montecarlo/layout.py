@@ -21,7 +21,7 @@ def across_sizes(summary: Table, figures: list[str], digits: Any, errors: bool) 
         if name in frame.index.names and len(frame.index.unique(name)) == 1:
             frame = frame.droplevel(name)
     rows = frame.index.droplevel("n").unique()
-    wide: Any = frame.rename_axis(columns="figure").unstack("n").reindex(rows).fillna("")
+    wide: Any = frame.rename_axis(columns="figure").unstack("n", fill_value="").reindex(rows)
     if len(frame.columns) == 1:
         return Table(wide.droplevel("figure", axis=1))
     return Table(wide.rename_axis(columns=[None, "n"]))
