@@ -20,14 +20,16 @@ def by_cluster(influence: Matrix, clusters: Clusters) -> Matrix:
     return np.asarray(sparse.csr_array((np.ones(n), (clusters, np.arange(n)))) @ influence)
 
 
-def check_clusters(sizes: NDArray[np.intp]) -> None:
+def shortage_of(sizes: NDArray[np.intp], argument: str, unit: str) -> str | None:
+    """Why clusters or periods of these sizes give no standard error, if they do not."""
     if len(sizes) < FEWEST_CLUSTERS:
-        raise ValueError(
-            f"groups has {len(sizes)} cluster(s), too few for a standard error: "
+        return (
+            f"{argument} has {len(sizes)} {unit}(s), too few for a standard error: "
             f"it takes at least {FEWEST_CLUSTERS}"
         )
     if (share := sizes.max() / sizes.sum()) > LARGEST_SHARE:
-        raise ValueError(
-            f"one cluster in groups has {share:.0%} of the rows, which leaves too few others for "
-            f"a standard error: the most is {LARGEST_SHARE:.0%}"
+        return (
+            f"one {unit} in {argument} has {share:.0%} of the rows, which leaves too few others "
+            f"for a standard error: the most is {LARGEST_SHARE:.0%}"
         )
+    return None

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from scipy import stats
 
-from relusieve.data.clusters import Clusters, by_cluster
 from relusieve.data.columns import Matrix
+from relusieve.data.dependence import Dependence, Variance
 from relusieve.data.events import Events
 
 
@@ -20,26 +20,24 @@ class Estimates:
     allowances: Matrix  # for bias
 
     @classmethod
-    def of(cls, values: Matrix, terms: Matrix, events: Events) -> Self:
-        """`terms` has a column for each value, and a row for each independent term of its error.
-
-        The variance is their sum of squares V, plus E^2 / (V + E), where E is one event's: so it is
-        never below E. The degrees of freedom are Satterthwaite's, so intervals widen when a few
-        terms hold all the variance.
+    def of(cls, values: Matrix, sampling: Variance, events: Events) -> Self:
+        """The variance is the sum of squares V of the errors' independent terms, plus
+        E^2 / (V + E), where E is one event's: so it is never below E. The degrees of freedom are
+        Satterthwaite's, so intervals widen when a few terms hold all the variance.
         """
+        terms = sampling.terms
         size = np.abs(terms).max(axis=0) + events.size + np.finfo(float).tiny  # against overflow
         squares = np.square(terms / size)
         variance, one_event = squares.sum(axis=0), np.square(events.size / size)
         variance += one_event**2 / (variance + one_event + 1e-99)
         df = 3 * (variance**2 + 1e-99) / (np.square(squares).sum(axis=0) + 1e-99)
-        df = np.minimum(df, len(terms) - 1)
+        df = np.minimum(df, sampling.df)
         return cls(values, size * np.sqrt(variance), df, events.skew, np.zeros(len(values)))
 
     @classmethod
-    def of_sums(cls, values: Matrix, terms: Matrix, clusters: Clusters, events: Events) -> Self:
+    def of_sums(cls, values: Matrix, terms: Matrix, dependence: Dependence, events: Events) -> Self:
         """For values whose errors are the sums of `terms`' columns, which have been centred."""
-        terms = by_cluster(terms, clusters)
-        return cls.of(values, terms * np.sqrt(len(terms) / max(len(terms) - 1, 1)), events)
+        return cls.of(values, dependence.variance(terms, centred=True), events)
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:

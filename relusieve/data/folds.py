@@ -1,60 +1,43 @@
-"""Folds: balanced in y, and with no row's copy or cluster on the other side."""
+"""Dealing rows, or sets of them, out into folds."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from relusieve.data.clusters import Clusters
+from relusieve.data.categories import Codes
 from relusieve.data.columns import Matrix
 
 FEW_VALUES = 10  # in a column that is taken for discrete
 
 
-@dataclass(frozen=True)
-class Folds:
-    training: list[NDArray[np.intp]]
-    held_out: list[NDArray[np.intp]]
-    units: Clusters  # each row's cluster or set of copies, unless all rows are independent
+class Split(NamedTuple):
+    """One fold, as masks of the rows."""
 
-    @property
-    def rows(self) -> NDArray[np.intp]:
-        """The rows that out-of-fold scores are for, in their order."""
-        return np.concatenate(self.held_out)
-
-    @cached_property
-    def clusters(self) -> Clusters:
-        """The units of `rows`, numbered from 0."""
-        return None if self.units is None else pd.factorize(self.units[self.rows])[0]
-
-    def enough(self, rows: int) -> Self:
-        """As many of them as hold out so many rows in all, and at least two."""
-        count = max(2, math.ceil(rows * len(self.held_out) / len(self.rows)))
-        return type(self)(self.training[:count], self.held_out[:count], self.units)
+    training: NDArray[np.bool_]
+    held_out: NDArray[np.bool_]
 
 
-def make_folds(z: Matrix, y: NDArray[Any], clusters: Clusters, rng: np.random.Generator) -> Folds:
-    if clusters is None or not clusters.any():  # a lone cluster has to be split
-        representatives, group = copies_of_rows(z, y, rng)
-        balanced, few = y[representatives], len(representatives) < 200
-    else:
-        group, balanced, few = clusters, np.bincount(clusters), len(y) < 200
-    size = len(balanced)
-    count = min(10 if few else 5, size)
-    # Each run of `count` neighbours, in y or in a cluster's size, is dealt out at random.
-    order = np.lexsort([rng.random(size), balanced])
-    fold = np.empty(size, int)
+def count_folds(rows: int) -> int:
+    return 10 if rows < 200 else 5
+
+
+def balanced_folds(
+    values: NDArray[Any], rows: int, rng: np.random.Generator, count: int | None = None
+) -> Codes:
+    """A fold for each value. Each run of `count` neighbouring values is dealt out at random."""
+    size = len(values)
+    count = min(count or count_folds(rows), size)
+    order = np.lexsort([rng.random(size), values])
+    fold = np.empty(size, np.intp)
     deals = rng.random((math.ceil(size / count), count)).argsort(axis=1)
     fold[order] = deals.ravel()[:size]
-    return Folds(
-        [np.flatnonzero(fold[group] != k) for k in range(count)],
-        [np.flatnonzero(fold[group] == k) for k in range(count)],
-        group if size < len(group) else None,
-    )
+    return fold
+
+
+def splits_of(fold: Codes) -> list[Split]:
+    return [Split(fold != k, fold == k) for k in range(fold.max() + 1)]
 
 
 def copies_of_rows(

@@ -1,55 +1,52 @@
-"""X, y, the sample weights, the clusters and a loss's data, checked against each other."""
+"""X, y, the sample weights, their dependence and a loss's data, checked against each other."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
-from sklearn.utils import column_or_1d
 
 from relusieve import checks
-from relusieve.data.clusters import Clusters
 from relusieve.data.columns import (
     Columns,
     Covariates,
     Matrix,
     check_alignment,
-    check_values,
     named_columns,
     quantities,
 )
 from relusieve.data.counts import copies, tabulation
+from relusieve.data.dependence import Clustered, Dependence
 from relusieve.data.scaling import Weights
+from relusieve.data.structure import read_dependence
+from relusieve.data.vectors import per_row
 
 
 @dataclass(frozen=True)
 class Observations:
     x: Covariates
     y: NDArray[Any]
-    clusters: Clusters
+    dependence: Dependence
     weights: Weights = None  # with a mean of 1, or None if all are equal
     count: float | None = None  # of the observations that a table of counts stands for
     data: dict[str, Matrix] = field(default_factory=dict)
 
 
 def read_observations(
-    columns: Columns, X: Any, y: Any, sample_weight: Any, groups: Any, data: Any = None
-) -> Observations:
+    columns: Columns, X: Any, y: Any, sample_weight: Any, groups: Any,
+    data: Any = None, time: Any = None,
+) -> Observations:  # fmt: skip
     """The rows that have weight. A table of counts becomes the rows that it counts."""
     if y is None:
         raise ValueError("this estimator requires y to be passed, but the target y is None")
-    check_alignment(X=X, y=y, sample_weight=sample_weight, groups=groups)
+    given = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups, "time": time}
+    check_alignment(**given)
     x = columns.learn(X)
     n = len(x.numbers)
     y = per_row("y", y, n)
-    clusters = None if groups is None else pd.factorize(per_row("groups", groups, n))[0]
     sample = Observations(
-        x,
-        y,
-        clusters,
-        data=read_data(data, n, X=X, y=y, sample_weight=sample_weight, groups=groups),
+        x, y, read_dependence(X, n, groups, time), data=read_data(data, n, **given)
     )
     if sample_weight is not None:
         sample = _weighted(
@@ -79,45 +76,24 @@ def numeric(y: NDArray[Any]) -> Matrix:
         raise ValueError(f"y must hold numbers: {error}") from None
 
 
-def per_row(name: str, values: Any, n: int) -> NDArray[Any]:
-    """One value for each row of X, in its own type."""
-    if checks.has_masked(values):
-        raise ValueError(f"{name} contains missing values (masked)")
-    array = _as_array(values)
-    if name == "y" and (array.ndim != 1 or array.dtype.kind == "c"):
-        array = column_or_1d(array, warn=True)
-    if array.shape != (n,):
-        raise ValueError(
-            f"{name} must have one value for each of X's {n} rows, not shape {array.shape}"
-        )
-    if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
-        check_values(name, {name: array}, labels=["groups"])
-    return array
-
-
-def _as_array(values: Any) -> NDArray[Any]:
-    """Text stays as objects. NumPy would give every row the longest label's room."""
-    if isinstance(values, list | tuple) and any(isinstance(each, str) for each in values):
-        return np.array(values, object)
-    return np.asarray(values.to_numpy() if hasattr(values, "to_numpy") else values)
-
-
 def _weighted(columns: Columns, sample: Observations, weights: Matrix) -> Observations:
     if weights.min() < 0 or weights.max() == 0:
         raise ValueError("sample_weight must not be negative, nor zero for all rows' weight")
     rows = np.flatnonzero(weights)
     x, y, weights, count = columns.restrict(sample.x, rows), sample.y[rows], weights[rows], None
-    clusters = None if sample.clusters is None else pd.factorize(sample.clusters[rows])[0]
+    dependence = sample.dependence.take(rows)
     data = {name: values[rows] for name, values in sample.data.items()}
     given = x._replace(numbers=np.column_stack([x.numbers, *data.values()]))
-    counts, clusters = tabulation(given, y, clusters, weights)
+    counts, cells = tabulation(given, y, dependence.labels, weights)
+    if dependence.labels is None and cells is not None:
+        dependence = Clustered(cells)
     if counts is not None:
         repeats = copies(counts)
         rows = np.arange(len(y)).repeat(repeats)
         x, y, weights, count = x.take(rows), y[rows], (counts / repeats)[rows], float(counts.sum())
-        clusters = None if clusters is None else clusters[rows]
+        dependence = dependence.take(rows)
         data = {name: values[rows] for name, values in data.items()}
     weights = weights / weights.max()
     return Observations(
-        x, y, clusters, None if weights.min() == 1 else weights / weights.mean(), count, data
+        x, y, dependence, None if weights.min() == 1 else weights / weights.mean(), count, data
     )

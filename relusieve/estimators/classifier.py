@@ -140,7 +140,7 @@ class SieveClassifier(ClassifierMixin, SieveEstimator):
         if not 2 <= (count := len(self.classes_)) <= MOST_CLASSES:
             raise ValueError(f"y has {count} class(es), and must have from 2 to {MOST_CLASSES}")
         kind = Classification if count == 2 else Multinomial
-        return kind(z, n_linear, labels, sample.weights, sample.clusters, count)
+        return kind(z, n_linear, labels, sample.weights, sample.dependence, count)
 
     def _finish(self, problem: Problem, outputs: Matrix, diagnose: bool) -> None:
         self.scale_, self.intercept_ = self._ensemble.factor, self._ensemble.offsets

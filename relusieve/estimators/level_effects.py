@@ -89,8 +89,8 @@ def _folds(problem: Problem, levels: Codes, rng: np.random.Generator) -> NDArray
     """Each level's rows are dealt out in turn. Copies stay together, and so do the clusters within
     a level; a cluster that is a whole level has to be split."""
     unit = copies_of_rows(np.column_stack([problem.z, levels]), problem.y, rng)[1]
-    if problem.clusters is not None:
-        pairs, within = np.unique(levels * len(levels) + problem.clusters, return_inverse=True)
+    if (clusters := problem.dependence.clusters) is not None:
+        pairs, within = np.unique(levels * len(levels) + clusters, return_inverse=True)
         several = np.bincount(pairs // len(levels))[levels] > 1
         unit = np.where(several, within, len(pairs) + unit)
     _, first, unit = np.unique(unit, return_index=True, return_inverse=True)

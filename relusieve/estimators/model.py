@@ -151,7 +151,7 @@ class SieveModel(SieveEstimator):
         sample = replace(sample, y=numeric(sample.y))
         objective = Objective.of(self._loss, self._signature, sample)
         start = np.hstack([np.empty(0), *starts.values()])
-        return Model.of(z, n_linear, sample.clusters, objective, start, self.standardize)
+        return Model.of(z, n_linear, sample.dependence, objective, start, self.standardize)
 
     def _count_outputs(self) -> int | None:
         if self.outputs is not None:

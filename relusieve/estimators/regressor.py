@@ -17,7 +17,6 @@ from relusieve.data import (
     Matrix,
     Observations,
     centre_and_spread,
-    check_clusters,
     event_sizes,
     numeric,
 )
@@ -151,8 +150,8 @@ class SieveRegressor(RegressorMixin, SieveEstimator):
             raise ValueError(f"Theorem 4 is about the squared loss, not {self.loss!r}")
         if self._mean is None:
             raise ValueError("an interval needs a fit with standardize=True or diagnose=True")
-        if self._cluster_sizes is not None:
-            check_clusters(self._cluster_sizes)
+        if self._shortage:
+            raise ValueError(self._shortage)
         mean = self._mean.scaled(self._y_scale, self._y_centre)
         return Table(mean.columns(checks.level(level)), index=["mean of f0"])
 
@@ -166,7 +165,7 @@ class SieveRegressor(RegressorMixin, SieveEstimator):
         if self.standardize:
             self._y_centre, self._y_scale = centre_and_spread(y, weights, loss.is_robust)
         y = (y - self._y_centre) / self._y_scale
-        return Regression(z, n_linear, y, weights, sample.clusters, loss)
+        return Regression(z, n_linear, y, weights, sample.dependence, loss)
 
     def _model(self, z: Matrix, n_linear: int, sample: Observations) -> Model:
         """The problem of a loss that is not of one residual."""
@@ -175,7 +174,7 @@ class SieveRegressor(RegressorMixin, SieveEstimator):
         objective = Objective.of(loss, Signature(outputs), sample)
         if isinstance(loss, Poisson) and not y.any():
             raise ValueError("y cannot be 0 in every row for the Poisson loss")
-        problem = Model.of(z, n_linear, sample.clusters, objective, np.empty(0), self.standardize)
+        problem = Model.of(z, n_linear, sample.dependence, objective, np.empty(0), self.standardize)
         centre, scale = problem.frame.centre, problem.frame.directions.diagonal()
         self._y_centre, self._y_scale = (centre, scale) if outputs else (centre[0], scale[0])
         origin, unit = problem.loss_units
@@ -191,7 +190,7 @@ class SieveRegressor(RegressorMixin, SieveEstimator):
         self.scale_ = self._y_scale * self._ensemble.factor
         intercept = self._y_centre + self._y_scale * self._offset
         self.intercept_ = intercept if problem.outputs else np.asarray(intercept).item()
-        self._cluster_sizes = None if problem.clusters is None else np.bincount(problem.clusters)
+        self._shortage = problem.dependence.shortage
         self._mean = None
         if isinstance(problem, Regression) and (self.standardize or diagnose):
             self._mean = self._estimate_mean(problem, outputs)
@@ -205,13 +204,12 @@ class SieveRegressor(RegressorMixin, SieveEstimator):
         residuals = problem.y[:, None] - fitted
         residuals -= shares @ residuals
         weights = shares[:, None]
-        if (
-            self._count is not None and problem.clusters is None
-        ):  # a row is so many independent ones
+        clusters = problem.dependence.clusters
+        if self._count is not None and clusters is None:  # a row is so many independent ones
             weights = np.sqrt(weights / self._count)
-        events = Events.of(weights, event_sizes(problem.y, residuals[:, 0], problem.clusters))
+        events = Events.of(weights, event_sizes(problem.y, residuals[:, 0], clusters))
         mean = np.array([shares @ problem.y])
-        return Estimates.of_sums(mean, weights * residuals, problem.clusters, events)
+        return Estimates.of_sums(mean, weights * residuals, problem.dependence, events)
 
     def _values(self, outputs: Matrix) -> Matrix:
         f = self._y_scale * outputs + self.intercept_

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from relusieve.data import Matrix
+from relusieve.data import INDEPENDENT, Matrix
 from relusieve.estimators.base import check_outputs
 from relusieve.estimators.diagnosis import as_warnings, failures_of_stack
 from relusieve.estimators.regressor import SieveRegressor
@@ -50,7 +50,7 @@ def fit_stacked(
         inputs = x.astype(np.float32)
     request = Request(sieve, optimizer, "squared", method.init, inputs, y, None, seeds)
     if optimizer.patience:
-        splits = [hold_out(x[r], y[r], None, [seed]) for r, seed in enumerate(seeds)]
+        splits = [hold_out(x[r], y[r], INDEPENDENT, [seed]) for r, seed in enumerate(seeds)]
         training, validation = ([rows for (rows,) in each] for each in zip(*splits, strict=True))
         request = replace(request, rows=training, validation_rows=validation)
     (networks,) = yield [request]

@@ -12,7 +12,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from relusieve.data import Clusters, Matrix
+from relusieve.data import Dependence, Matrix
 from relusieve.fitting.defaults import MODEL_PENALTIES
 from relusieve.fitting.frames import finite_start, measure_scales, standard_frame
 from relusieve.fitting.linear import linear_scores
@@ -32,7 +32,7 @@ class Model(Problem):
 
     @classmethod
     def of(
-        cls, z: Matrix, n_linear: int, clusters: Clusters,
+        cls, z: Matrix, n_linear: int, dependence: Dependence,
         objective: Objective, coefficients: Matrix, standardize: bool,
     ) -> Self:  # fmt: skip
         """`coefficients` are their starting values, side by side."""
@@ -43,7 +43,7 @@ class Model(Problem):
             axes = np.eye(len(start))
             frame = Frame(0 * start, axes, measure_scales(objective, start, axes)[1])
         weights = None if (objective.weights == 1).all() else objective.weights
-        shared = z, n_linear, objective.y, weights, clusters
+        shared = z, n_linear, objective.y, weights, dependence
         return cls(*shared, objective, frame, None if standardize else start)
 
     @property

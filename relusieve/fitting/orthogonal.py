@@ -95,7 +95,7 @@ def _imitation(cv: CrossValidation, by_f: Matrix, own: Matrix, seed: Any) -> Fit
     signature = Signature(size, Shapes([("by_f", (size,))]))
     loss = TracedLoss.of(lambda h, own, by_f: (own - np.dot(h, by_f)) ** 2, signature)
     objective = Objective(loss, signature, own, {"by_f": by_f}, problem.weights_of(EVERY_ROW))
-    task = Model.of(problem.z, problem.n_linear, problem.clusters, objective, np.empty(0), True)
+    task = Model.of(problem.z, problem.n_linear, problem.dependence, objective, np.empty(0), True)
     settings = Settings(cv.settings.n, None, None, "knots", 1, 0, size)
     rng = np.random.default_rng(seed)
     search = CrossValidation(task, settings, cv.folds, rng)

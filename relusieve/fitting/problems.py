@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from relusieve.data import Clusters, Folds, Matrix, Weights, centre_and_spread, make_folds
+from relusieve.data import Dependence, Folds, Matrix, Weights, centre_and_spread
 from relusieve.fitting.defaults import RIDGE_PENALTIES
 from relusieve.fitting.linear import fit_location, linear_scores
 from relusieve.losses import Loss, ResidualLoss
@@ -38,7 +38,7 @@ class Problem(ABC):
     n_linear: int  # so many enter a linear model; the rest are compressed copies
     y: NDArray[Any]
     weights: Weights  # with a mean of 1
-    clusters: Clusters
+    dependence: Dependence
 
     penalties: ClassVar[tuple[float, ...]]  # of linear models, the baseline's first
     has_residuals: ClassVar[bool] = True  # whether networks can learn what a linear model leaves
@@ -83,7 +83,7 @@ class Problem(ABC):
     def constant_scores(self) -> Matrix: ...
 
     def folds(self, rng: np.random.Generator) -> Folds:
-        return make_folds(self.z, self.y, self.clusters, rng)
+        return self.dependence.folds(self.z, self.y, rng)
 
     def weights_of(self, rows: Rows) -> NDArray[np.float64]:
         return np.ones(len(self.y))[rows] if self.weights is None else self.weights[rows]

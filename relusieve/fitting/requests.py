@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from relusieve.data import Clusters, Matrix, make_folds
+from relusieve.data import Dependence, Matrix
 from relusieve.fitting.candidates import Settings, Trained
 from relusieve.fitting.problems import Problem, Targets
 from relusieve.training import Networks, Request
@@ -21,7 +21,7 @@ def requests_for(
     training = None if rows is None else [rows] * len(seeds)
     validation = None
     if candidate.optimizer.patience:
-        training, validation = hold_out(problem.z, problem.y, problem.clusters, seeds, rows)
+        training, validation = hold_out(problem.z, problem.y, problem.dependence, seeds, rows)
     return [
         Request(
             sieve=candidate.sieve,
@@ -52,16 +52,15 @@ def as_scores(networks: Networks, predicted: NDArray[Any]) -> Matrix:
 def hold_out(
     z: Matrix,
     y: NDArray[Any],
-    clusters: Clusters,
+    dependence: Dependence,
     seeds: list[int],
     rows: NDArray[np.intp] | None = None,
 ) -> tuple[Split, Split]:
     """Rows to train on, and rows to stop by. Each network stops by another fold, so that their
     average has seen them all."""
     rows = np.arange(len(y)) if rows is None else rows
-    clusters = None if clusters is None else np.unique(clusters[rows], return_inverse=True)[1]
     rng = np.random.default_rng([seeds[0], 2])
-    folds = make_folds(z[rows], y[rows], clusters, rng)
+    folds = dependence.take(rows).folds(z[rows], y[rows], rng)
     if len(folds.training) < 2:
         raise ValueError("there are too few distinct rows to hold some out for patience")
     turns = np.arange(len(seeds)) % len(folds.training)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from relusieve.data import Clusters, Folds, Matrix, by_cluster
+from relusieve.data import Dependence, Folds, Matrix, by_cluster
 from relusieve.fitting.defaults import CLEAR_ADVANTAGE, FEW_ROWS
 from relusieve.fitting.problems import Problem
 
@@ -18,7 +18,7 @@ class OutOfFold:
     scores: Matrix  # already times the temperature
     temperature: float
     losses: Matrix  # of each row, times its weight
-    clusters: Clusters  # of those rows, whose losses then depend on each other
+    dependence: Dependence  # of those rows, and so of their losses
     risk: float  # their mean, as the problem's `relative` number
 
     @classmethod
@@ -26,7 +26,7 @@ class OutOfFold:
         scores = temperature * scores
         losses = problem.bounded_losses(scores, folds.rows) * problem.weights_of(folds.rows)
         risk = problem.relative(float(losses.mean()))
-        return cls(scores, temperature, losses, folds.clusters, risk)
+        return cls(scores, temperature, losses, folds.dependence, risk)
 
     def advantage(self, other: Self) -> float:
         """The paired t statistic of the other's losses less its own, times other.risk / risk.
@@ -37,9 +37,9 @@ class OutOfFold:
         if not gains.any():
             return 0.0
         error = gains.std() / np.sqrt(len(gains))
-        if self.clusters is not None:  # a few clusters can agree by luck, so the rows' is a floor
-            sums = np.bincount(self.clusters, gains - gains.mean())
-            error = max(error, np.sqrt(len(sums) * sums.var(ddof=1)) / len(gains))
+        if self.dependence.labels is not None:  # a few clusters can agree by luck: rows are a floor
+            variance = self.dependence.variance((gains - gains.mean())[:, None], centred=True)
+            error = max(error, np.sqrt(variance.values[0]) / len(gains))
         error += 1e-9 * np.abs(gains).max()
         return float(gains.mean() / error * other.risk / max(self.risk, 1e-9 * other.risk))
 
@@ -50,11 +50,11 @@ class OutOfFold:
 def win_rates(results: list[OutOfFold], rng: np.random.Generator) -> Matrix:
     """How often each has the least risk, in a Bayesian bootstrap of twice the usual variance.
 
-    It resamples whole clusters. Averaging by these rates is steadier than taking the winner, whose
-    advantage is often noise.
+    It resamples whole clusters, or blocks of periods. Averaging by these rates is steadier than
+    taking the winner, whose advantage is often noise.
     """
     losses = np.stack([result.losses for result in results])
-    losses = by_cluster(losses.T, results[0].clusters).T
+    losses = by_cluster(losses.T, results[0].dependence.clusters).T
     starts = np.unique(np.arange(_BLOCKS) * losses.shape[1] // _BLOCKS)
     weights = rng.gamma(0.5, size=(len(starts), _RESAMPLES))
     risks = np.add.reduceat(losses, starts, axis=1) @ weights

@@ -28,6 +28,6 @@ def covariances(
     values = residuals @ weights
     factor = np.sqrt(inflation) * (absorbed.inflation if absorbed else 1)
     terms = factor * (residuals[:, None] * weights - values / n)
-    estimates = Estimates.of_sums(values, terms, data.clusters, data.events(weights, residuals))
+    estimates = Estimates.of_sums(values, terms, data.dependence, data.events(weights, residuals))
     added = values - data.y @ by_series / n
     return allowing_for_bias(estimates, added, n).ratios, estimates.df

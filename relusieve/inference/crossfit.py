@@ -134,7 +134,7 @@ class Learner:
         variation = within(y)
         _, scale = centre_and_spread(variation, None, robust=False)
         inputs, sample = self._inputs(columns)
-        problem = Regression(*sample, variation / scale, None, self.data.clusters, SQUARED)
+        problem = Regression(*sample, variation / scale, None, self.data.dependence, SQUARED)
         fit = replace((yield from self._learn(problem, inputs)), scale=scale)
         if not self.data.absorbed:
             return replace(fit, centre=y.mean())
@@ -146,7 +146,7 @@ class Learner:
 
     def classify(self, labels: NDArray[np.intp], columns: list[int]) -> Fitting[CrossFit]:
         inputs, sample = self._inputs(columns)
-        problem = Classification(*sample, labels, None, self.data.clusters, int(labels.max()) + 1)
+        problem = Classification(*sample, labels, None, self.data.dependence, int(labels.max()) + 1)
         return (yield from self._learn(problem, inputs))
 
     def _inputs(self, columns: list[int]) -> tuple[Callable[[Matrix], Matrix], tuple[Matrix, int]]:

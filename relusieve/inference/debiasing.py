@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from relusieve.data import Clusters, Estimates, Events, Matrix, by_cluster, event_sizes
+from relusieve.data import Dependence, Estimates, Events, Matrix, event_sizes
 from relusieve.inference.least_squares import LeastSquares
 from relusieve.inference.sample import Data
 
@@ -13,13 +13,13 @@ class Debiasing:
     residuals: Matrix  # the networks'
     errors: Matrix  # what least squares leaves of them, enlarged by its leverage
     event_sizes: Matrix
-    clusters: Clusters
+    dependence: Dependence
 
     @classmethod
     def of(cls, data: Data, residuals: Matrix, fit: LeastSquares, *, jackknife: bool) -> Self:
         errors = fit.errors(residuals, data.clusters, jackknife)
         sizes = event_sizes(data.y, fit.residuals(residuals), data.clusters)
-        return cls(residuals, errors, sizes, data.clusters)
+        return cls(residuals, errors, sizes, data.dependence)
 
     def __call__(self, figures: Matrix, weights: Matrix) -> tuple[Estimates, Matrix]:
         """The estimates mean(figures) + residuals @ weights, and their errors' independent terms.
@@ -29,9 +29,9 @@ class Debiasing:
         """
         mean = figures.mean(axis=0)
         terms = (figures - mean) / len(figures) + weights * self.errors[:, None]
-        terms = by_cluster(terms, self.clusters)
+        variance = self.dependence.variance(terms)
         events = Events.of(weights, self.event_sizes)
-        return Estimates.of(mean + self.residuals @ weights, terms, events), terms
+        return Estimates.of(mean + self.residuals @ weights, variance, events), variance.terms
 
 
 def allowing_for_bias(

@@ -47,11 +47,12 @@ def mean_responses(
         points = _points(basis, values, controls.shape[1] + learnt.shape[1])
         return debiasing(figures, fit.weights(points))
 
-    sketch = _sketch(len(x) if data.clusters is None else int(data.clusters.max()) + 1, rng)
+    sketch = None
     parts, sketched, step = [], [], max(_CELLS_AT_ONCE // len(x), 1)
     for start in range(0, len(grid), step):
         estimates, terms = yield from estimate(grid[start : start + step])
         parts.append(estimates)
+        sketch = _sketch(len(terms), rng) if sketch is None else sketch
         sketched.append(sketch @ terms)
     estimates = Estimates.joined(parts)
 

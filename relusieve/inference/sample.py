@@ -8,15 +8,17 @@ from typing import Any, Self
 import numpy as np
 
 from relusieve.data import (
+    INDEPENDENT,
     MOST_DUMMIES,
+    Clustered,
     Clusters,
     Codes,
     Columns,
+    Dependence,
     Events,
     Feature,
     Matrix,
     bounds,
-    check_clusters,
     event_sizes,
     moments,
     numeric,
@@ -41,7 +43,7 @@ class Data:
     y_centre: float
     y_scale: float
     y_bounds: tuple[float, float]  # that its mean cannot pass, in its own units
-    groups: Clusters  # the user's
+    declared: Dependence  # by the user
     features: list[Feature]
     absorbed: dict[Any, Codes]  # the categories that are fixed effects, by name
 
@@ -51,7 +53,7 @@ class Data:
         sample = read_observations(columns, X, y, None, groups)
         absorbed, expanded = {}, []
         for k, (category, codes) in enumerate(zip(columns.categories, sample.x.codes, strict=True)):
-            if _has_many_levels(codes, sample.clusters):
+            if _has_many_levels(codes, sample.dependence.clusters):
                 absorbed[category.name] = codes
             else:
                 expanded.append(k)
@@ -62,8 +64,8 @@ class Data:
                 f"X has {n} rows, too few for inference on {width} column(s), counting each "
                 f"category as one: it takes at least {least}"
             )
-        if sample.clusters is not None:
-            check_clusters(np.bincount(sample.clusters))
+        if shortage := sample.dependence.shortage:
+            raise ValueError(shortage)
         y = numeric(sample.y)
         centre, scale = map(float, moments(y, None))
         if not scale:
@@ -73,7 +75,7 @@ class Data:
         features = columns.features(sample.x, expanded)
         standard = (y - centre) / scale
         outcome = standard, centre, scale, _bounds_of_mean(y)
-        data = cls(x, z, spreads, *outcome, sample.clusters, features, absorbed)
+        data = cls(x, z, spreads, *outcome, sample.dependence, features, absorbed)
         if data.series.absorbed and (free := data.series.absorbed.free_rows) < least:
             width += sum(int(codes.max()) + 1 for codes in absorbed.values())
             raise ValueError(
@@ -84,18 +86,22 @@ class Data:
         return data
 
     @cached_property
-    def clusters(self) -> Clusters:
-        """The user's groups, or else the finest fixed effect's small levels.
+    def dependence(self) -> Dependence:
+        """The user's, or else clusters of the finest fixed effect's small levels.
 
         Taking out a small level's mean mixes its rows' errors, which biases a variance that is only
         robust to heteroskedasticity (Stock and Watson 2008).
         """
-        if self.groups is not None or not self.absorbed:
-            return self.groups
+        if self.declared.labels is not None or not self.absorbed:
+            return self.declared
         codes = max(self.absorbed.values(), key=np.max)
         small = np.bincount(codes)[codes] <= min(_SMALL_LEVEL, len(codes) / _FEW_LEVELS)
         labels = np.where(small, codes, -1 - np.arange(len(codes)))
-        return np.unique(labels, return_inverse=True)[1] if small.any() else None
+        return Clustered(np.unique(labels, return_inverse=True)[1]) if small.any() else INDEPENDENT
+
+    @property
+    def clusters(self) -> Clusters:
+        return self.dependence.clusters
 
     @cached_property
     def series(self) -> Series:

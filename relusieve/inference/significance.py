@@ -85,7 +85,9 @@ class SignificanceTest(Inference):
     def _infer(self, learner: Learner) -> Fitting[Table]:
         data, wanted = learner.data, self.features
         untestable = [
-            k for k, codes in data.absorbed.items() if not is_testable(codes, data.groups)
+            k
+            for k, codes in data.absorbed.items()
+            if not is_testable(codes, data.declared.clusters)
         ]
         if wanted is None:
             wanted = [each for each in data.features if each.name not in untestable]
@@ -125,7 +127,9 @@ def _with_fixed_effects(
     outcome = yield from learner.regress(data.y, data.others([]), beside_series=False)
     residuals = data.series.fit(data.controls([])).residuals(data.y - outcome.nonlinear_part)
     tests = [
-        level_test(residuals, absorbed[f.name], data.groups) for f in group if f.name in absorbed
+        level_test(residuals, absorbed[f.name], data.declared.clusters)
+        for f in group
+        if f.name in absorbed
     ]
     rows = [(t.statistic, t.p_value, 2 * t.variance * data.y_scale**2) for t in tests]
     if rest := [each for each in group if each.name not in absorbed]:

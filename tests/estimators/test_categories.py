@@ -109,7 +109,7 @@ def test_one_long_label_does_not_widen_every_row():
     sample = read_observations(Columns(), pd.DataFrame({"firm": labels}), labels, None, labels)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert sample.clusters.max() == sample.x.codes[0].max() == 250
+    assert sample.dependence.clusters.max() == sample.x.codes[0].max() == 250
     assert peak < len(labels) * len(labels[0])
 
 

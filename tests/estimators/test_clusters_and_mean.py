@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import relusieve as rs
+from relusieve.data import Clustered
 from relusieve.fitting.selection import OutOfFold, win_rates
 
 QUICK = {"optimizer": rs.Nadam(0.01, epochs=20), "n_networks": 1, "random_state": 0}
@@ -80,7 +81,9 @@ def test_a_lead_that_clusters_share_by_luck_does_not_convince():
     for seed in range(100):
         rng = np.random.default_rng(seed)
         losses = 10 + rng.normal(size=(2, 30))[:, clusters]
-        one, other = (OutOfFold(np.zeros(0), 1.0, each, clusters, each.mean()) for each in losses)
+        one, other = (
+            OutOfFold(np.zeros(0), 1.0, each, Clustered(clusters), each.mean()) for each in losses
+        )
         convinced += one.clearly_beats(other)
         unanimous += win_rates([one, other], rng).max() == 1
     assert convinced <= 2

@@ -3,6 +3,7 @@ import pytest
 import statsmodels.api as sm
 from scipy.linalg import fractional_matrix_power
 
+from relusieve.data import INDEPENDENT, Clustered
 from relusieve.data.estimates import Estimates
 from relusieve.data.events import Events
 from relusieve.inference.debiasing import Debiasing
@@ -22,7 +23,8 @@ def sample(request):
 
 def coefficients(x, y, clusters, jackknife=False):
     fit = LeastSquares(x)
-    debiasing = Debiasing(y, fit.errors(y, clusters, jackknife), np.zeros(80), clusters)
+    dependence = INDEPENDENT if clusters is None else Clustered(clusters)
+    debiasing = Debiasing(y, fit.errors(y, clusters, jackknife), np.zeros(80), dependence)
     return debiasing(np.zeros((80, 4)), fit.weights(np.eye(4)))[0]
 
 
@@ -56,6 +58,6 @@ def test_a_means_error_is_statsmodels(sample):
     _, y, clusters = sample
     peer = sm.OLS(y, np.ones(80)).fit(cov_type="cluster", cov_kwds={"groups": clusters})
     no_events = Events(np.zeros(1), np.zeros(1))
-    ours = Estimates.of_sums(peer.params, peer.resid[:, None] / 80, clusters, no_events)
+    ours = Estimates.of_sums(peer.params, peer.resid[:, None] / 80, Clustered(clusters), no_events)
     np.testing.assert_allclose(ours.errors, peer.bse)
     assert ours.df <= clusters.max()
