@@ -15,6 +15,8 @@ RESULTS = defaultdict(dict)  # group -> contender -> its best microseconds per u
 def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="cpu, cpu:<instruction set> or cuda")
     parser.addoption("--cores", type=int, default=1, help="for every contender on the CPU")
+    parser.addoption("--networks", type=int, default=200, help="for every contender on a GPU")
+    parser.addoption("--brief", action="store_true", help="a few steps, to try out the benchmark")
 
 
 def pytest_configure(config):
@@ -29,6 +31,16 @@ def pytest_configure(config):
 @pytest.fixture
 def device(request):
     return request.config.getoption("device")
+
+
+@pytest.fixture
+def brief(request):
+    return request.config.getoption("brief")
+
+
+@pytest.fixture
+def gpu_networks(request, brief):
+    return 2 if brief else request.config.getoption("networks")
 
 
 @pytest.fixture

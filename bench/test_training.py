@@ -7,12 +7,19 @@ import pytest
 
 import relusieve as rs
 from bench import peers
-from bench.workloads import CORNERS, DENSE, PAPER
+from bench.workloads import CORNERS, DEFAULT, DENSE, PAPER
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")  # the peers' own
 
-GPU_NETWORKS = 200
 PEER_ROWS = 512  # a sample that stays in cache, which favours the peers
+
+
+def named(kind, workloads):
+    return [pytest.param(each, id=f"{kind} {each}") for each in workloads]
+
+
+def shortened(workload):
+    return replace(workload, n=4 * workload.batch, epochs=3)
 
 
 def whole_call(workload, networks, device, bound=None, n_jobs=-1):
@@ -25,13 +32,16 @@ def whole_call(workload, networks, device, bound=None, n_jobs=-1):
     ("contender", "networks"),
     [("relusieve", 4), *((peer, count) for peer in peers.TRAINERS for count in (1, 4, 32))],
 )
-@pytest.mark.parametrize("workload", PAPER + DENSE + CORNERS, ids=str)
-def test_train(workload, contender, networks, device, timed):
-    """On a CPU each peer counts at its best number of networks. On a GPU all train 200."""
+@pytest.mark.parametrize(
+    "workload", named("paper", PAPER) + named("dense", DENSE) + named("corner", CORNERS)
+)
+def test_train(workload, contender, networks, device, gpu_networks, brief, timed):
+    """On a CPU each peer counts at its best number of networks. On a GPU all train as many."""
     gpu = device == "cuda"
     if gpu and networks != 4:
         pytest.skip("one number of networks on a GPU")
-    networks = GPU_NETWORKS if gpu else networks
+    networks = gpu_networks if gpu else networks
+    workload = shortened(workload) if brief else workload
     if contender == "relusieve":
         nets = timed(
             str(workload),
@@ -43,12 +53,12 @@ def test_train(workload, contender, networks, device, timed):
         return
     pytest.importorskip(contender)
     cost = networks * workload.sieve().n_parameters(workload.inputs) * (workload.batch + 8)
-    steps = int(np.clip(3e9 // cost, 20, 400))
+    steps = 2 if brief else int(np.clip(3e9 // cost, 20, 400))
     n = workload.n if workload in CORNERS else PEER_ROWS  # some corners are about the data's size
     x, y = workload.data(networks, n)
     order = np.random.default_rng(1).integers(0, n, (steps, workload.batch))
     run = peers.TRAINERS[contender](
-        workload, peers.start(workload, networks), x, y[..., None], order, gpu
+        workload, peers.start(workload, networks), x, y[..., None], order, gpu and not brief
     )
     timed(str(workload), contender, run, networks * steps)
 
@@ -81,10 +91,12 @@ BOUNDS = {
         replace(each, epochs=8, activation=kind)
         for each in (PAPER[0], PAPER[3], PAPER[6])
         for kind in ("relu", "elu")
-    ],
+    ]
+    + [DEFAULT],
     ids=str,
 )
-def test_bounds(workload, bound, device, timed):
-    networks = GPU_NETWORKS if device == "cuda" else 8
+def test_bounds(workload, bound, device, gpu_networks, brief, timed):
+    workload = shortened(workload) if brief else workload
+    networks = gpu_networks if device == "cuda" else 8
     run = whole_call(workload, networks, device, BOUNDS[bound])
     timed(f"bounds, per step of {workload}", bound, run, networks * workload.steps)

@@ -40,7 +40,8 @@ class Workload:
         if self.inputs == 1:
             f0 = sigmoid(x[..., 0])
         else:
-            f0 = (x[..., :-2] * np.sin(x[..., 1:-1] + x[..., 2:]))[..., :10].sum(axis=-1)
+            used = x[..., :12]
+            f0 = (used[..., :-2] * np.sin(used[..., 1:-1] + used[..., 2:])).sum(axis=-1)
         return x, (f0 + rng.normal(0, NOISE, f0.shape)).astype(np.float32)
 
 
@@ -53,6 +54,7 @@ PAPER = [
     Workload(1, 7, 150, 4, n=200_000, epochs=2),
     Workload(500, 2, 32, 1, n=2_000, epochs=50, learning_rate=1e-4, epsilon=1.0),
 ]
+DEFAULT = Workload(10, 5, 16, 32, n=5_000, epochs=32, activation="elu")  # most of a default fit
 # The corners of real use, on which nothing was tuned.
 CORNERS = [
     Workload(1, 1, 8, 1, n=100, epochs=1000),
