@@ -3,8 +3,8 @@
 import os
 import sys
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import closing
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from contextlib import closing, suppress
 from functools import cache
 from numbers import Integral
 from queue import Empty, SimpleQueue
@@ -60,28 +60,28 @@ def run(
 
     A task yields after each short piece of work. An error or Ctrl-C stops all at their next yield.
     """
+    workers = min(workers, len(tasks))
+    if workers <= 1:
+        for task in tasks:
+            _exhaust(task, tick)
+        return
     queue: SimpleQueue[Generator[None]] = SimpleQueue()
     for task in tasks:
         queue.put(task)
     stopped = Event()
 
-    def work(between: Callable[[], object]) -> None:
-        try:
-            while True:
-                with closing(queue.get_nowait()) as task:  # so that it tidies up in its own thread
-                    for _ in task:
-                        between()
-                        if stopped.is_set():
-                            return
-        except Empty:
-            return
+    def check() -> None:
+        if stopped.is_set():
+            raise CancelledError
 
-    workers = min(workers, len(tasks))
-    if workers <= 1:
-        return work(tick)
+    def work() -> None:
+        with suppress(Empty):
+            while True:
+                _exhaust(queue.get_nowait(), check)
+
     with ThreadPoolExecutor(workers, "relusieve") as pool:
         try:
-            running = {pool.submit(work, lambda: None) for _ in range(workers)}
+            running = {pool.submit(work) for _ in range(workers)}
             while running:
                 done, running = wait(running, _TICK_SECONDS, FIRST_EXCEPTION)
                 for future in done:
@@ -89,3 +89,9 @@ def run(
                 tick()
         finally:
             stopped.set()
+
+
+def _exhaust(task: Generator[None], between: Callable[[], object]) -> None:
+    with closing(task):  # so that it tidies up in its own thread
+        for _ in task:
+            between()
