@@ -52,8 +52,6 @@ INLINE Pack exponential_minus_one(Pack x) {
   return e.scale * e.excess + (e.scale - 1.f);
 }
 
-INLINE float scalar_exponential(float x) { return first_lane(exponential(splat(x))); }
-
 // For finite x >= 0. At 0 it is -88.
 INLINE Pack logarithm(Pack x) {
   constexpr unsigned ONE = 0x3f800000u, ROOT_HALF = 0x3f3504f3u;

@@ -15,11 +15,27 @@ class Shuffle {
     UNROLLED_FOR (int round = 0; round < ROUNDS; ++round) keys[round] = random_bits(key, round);
   }
 
-  // A cell beyond n is sent on until it lands inside. At most one cell in sqrt(n) / 2 is beyond.
-  INLINE Bits operator()(Bits position) const {
-    Bits row = permute_grid(position < n ? position : Bits{});
-    while (any(row >= n)) row = row >= n ? permute_grid(row) : row;
-    return row;
+  // The rows at positions first, ..., first + count - 1, and any rows in the rest of their group.
+  INLINE void write(int first, int count, int* rows) const {
+    constexpr int GROUP = INTERLEAVED * LANES;
+    each((count + GROUP - 1) / GROUP, [&](int group) {
+      Bits cells[INTERLEAVED];
+      UNROLLED_FOR (int c = 0; c < INTERLEAVED; ++c) {
+        const Bits position = lane_numbers() + unsigned(first + group * GROUP + c * LANES);
+        cells[c] = position < n ? position : Bits{};
+      }
+      permute_grid(cells);
+      UNROLLED_FOR (int c = 0; c < INTERLEAVED; ++c)
+        bits(rows + group * GROUP + c * LANES) = cells[c];
+    });
+    // A cell beyond n is sent on until it lands inside. At most one cell in sqrt(n) / 2 is beyond.
+    each((count + LANES - 1) / LANES, [&](int i) {
+      for (Bits& row = bits(rows + i * LANES); any(row >= n);) {
+        Bits next[] = {row};
+        permute_grid(next);
+        row = row >= n ? next[0] : row;
+      }
+    });
   }
 
  private:
@@ -32,18 +48,24 @@ class Shuffle {
     return ((value ^ (value >> 15)) * 0x85ebca6bu) >> 16;
   }
 
-  INLINE Bits permute_grid(Bits cell) const {
+  template <int COUNT>
+  INLINE void permute_grid(Bits (&cells)[COUNT]) const {
     const unsigned mask = (1u << low_bits) - 1;
-    Bits low = cell & mask, high = cell >> low_bits;
+    Bits low[COUNT], high[COUNT];
+    UNROLLED_FOR (int c = 0; c < COUNT; ++c)
+      low[c] = cells[c] & mask, high[c] = cells[c] >> low_bits;
     // A round on a small grid has few outcomes, so such a grid needs more of them.
     for (unsigned pass = n < 256 ? 4 : 1; pass > 0; --pass) {
       UNROLLED_FOR (int round = 0; round < ROUNDS; ++round) {
-        high += (hash16(low + (pass << 16), unsigned(keys[round])) * height) >> 16;
-        high = high >= height ? high - height : high;
-        low = (low + hash16(high + (pass << 16), unsigned(keys[round] >> 32))) & mask;
+        UNROLLED_FOR (int c = 0; c < COUNT; ++c) {
+          high[c] += (hash16(low[c] + (pass << 16), unsigned(keys[round])) * height) >> 16;
+          high[c] = high[c] >= height ? high[c] - height : high[c];
+        }
+        UNROLLED_FOR (int c = 0; c < COUNT; ++c)
+          low[c] = (low[c] + hash16(high[c] + (pass << 16), unsigned(keys[round] >> 32))) & mask;
       }
     }
-    return (high << low_bits) | low;
+    UNROLLED_FOR (int c = 0; c < COUNT; ++c) cells[c] = (high[c] << low_bits) | low[c];
   }
 };
 

@@ -6,6 +6,7 @@
 #include "core/scoring.h"
 #include "core/shuffle.h"
 #include "core/sinks.h"
+#include "core/steps.h"
 #include "core/stopping.h"
 
 namespace relusieve {
@@ -19,7 +20,6 @@ struct Cursor {
   int window_begin, window_end;
   float momentum_product;
 };
-static_assert(STEPS_AHEAD * sizeof(Step) <= STEP_FLOATS * sizeof(float));
 static_assert(sizeof(Cursor) <= CURSOR_FLOATS * sizeof(float));
 
 // On a GPU every thread of the block holds an identical Trainer.
@@ -71,7 +71,6 @@ class Trainer {
   // A penalty moves even a silent unit's weights.
   INLINE bool penalised() const { return sums_gradients(layout) && l1 > 0.f; }
   INLINE bool sleeps() const { return net.may_sleep() && !penalised(); }
-  INLINE Step* steps() const { return reinterpret_cast<Step*>(net.scratch + layout.steps); }
 
   INLINE void start() {
     load(net, entry(job.model.parameters, network));
@@ -80,7 +79,7 @@ class Trainer {
     project(0.f, 1.f);  // v is 0, so D is 1
     // No unit has momentum yet, so each can sleep until it first fires.
     if (sleeps()) each(net.depth(), [&](int l) { net.awake(l) = 0; });
-    prepare_steps();
+    look_ahead();
   }
 
   INLINE void pass_slice() {
@@ -96,7 +95,7 @@ class Trainer {
     prefetch_rows(x, window + rows, lesser(rows, at.window_end - at.position - rows));
     forward(net, rows, trains);
 
-    const Step step = steps()[at.steps_taken & (STEPS_AHEAD - 1)];
+    const Step step = step_after(net, at.steps_taken);
     const float scale = step.gradient_scale / float(end - batch_begin);
     score_rows(job, net, at.position - at.window_begin, rows, scale);
     at.position += rows;
@@ -118,9 +117,7 @@ class Trainer {
     const int size = lesser(WINDOW, (learning() ? count : epoch_length) - at.position);
     int* rows = net.integers(layout.rows);
     if (learning() && job.shuffle) {
-      const Shuffle shuffle(count, epoch_key(*entry(job.key, network), at.epoch));
-      each_pack(size,
-                [&](int i) { bits(rows + i) = shuffle(lane_numbers() + unsigned(first + i)); });
+      Shuffle(count, epoch_key(*entry(job.key, network), at.epoch)).write(first, size, rows);
     } else {
       each(size, [&](int i) { rows[i] = first + i; });
     }
@@ -140,28 +137,16 @@ class Trainer {
   INLINE void prefetch_rows(const float* x, const int* rows, int size) const {
     constexpr int LINE = 16;
     const int inputs = net.layer(0).inputs;
+    if (1ll * job.model.n * inputs < CACHED_FLOATS) return;
     each(size, (inputs + LINE - 2) / LINE + 1, [&](int row, int line) {  // a row may start mid-line
       prefetch(x + 1ll * rows[row] * inputs + lesser(line * LINE, inputs - 1));
     });
   }
 
-  INLINE Step step_at(long long t, float earlier_product) const {
-    const long long all = 1ll * job.epochs * batches;
-    const float rate =
-        *entry(job.learning_rate, network) * rate_share(t, all, job.warmup, job.decay);
-    return nadam_step(t, earlier_product, rate, *entry(job.weight_decay, network), job.epsilon,
-                      job.nesterov);
-  }
-
-  INLINE void prepare_steps() const {
-    constexpr float NEGLIGIBLE = 1e-9f;  // the product is only ever taken from 1
-    each(STEPS_AHEAD, [&](int i) {
-      float product = at.momentum_product;
-      for (int j = 0; j < i && product > NEGLIGIBLE; ++j)
-        product = step_at(at.steps_taken + 1 + j, product).momentum_product;
-      steps()[i] = step_at(at.steps_taken + 1 + i, product);
-    });
-    sync();
+  INLINE void look_ahead() const {
+    prepare_steps(job, net,
+                  {at.steps_taken, 1ll * job.epochs * batches, at.momentum_product,
+                   *entry(job.learning_rate, network), *entry(job.weight_decay, network)});
   }
 
   template <class Sink>
@@ -181,7 +166,7 @@ class Trainer {
     at.momentum_product = step.momentum_product;
     at.batch_begin = at.position;
     ++at.steps_taken;
-    if ((at.steps_taken & (STEPS_AHEAD - 1)) == 0) prepare_steps();
+    if ((at.steps_taken & (STEPS_AHEAD - 1)) == 0) look_ahead();
     if (sleeps() && at.steps_taken % REVIEW == 0) review(net);
     if (at.steps_taken % PERIOD == 0) {
       each_pack(layout.plane, [&](int i) { pack(net.second_moments() + i) *= PERIOD_DECAY; });

@@ -51,6 +51,7 @@ INLINE Pack splat(float value) { return value - Pack{}; }
 INLINE float first_lane(Pack a) { return a[0]; }
 INLINE Bits to_bits(Pack a) { return Bits(a); }
 INLINE Pack from_bits(Bits a) { return Pack(a); }
+INLINE Pack to_floats(Bits a) { return __builtin_convertvector(Mask(a), Pack); }
 
 // A pack that may be written is aligned. One that is only read need not be.
 INLINE Pack& pack(float* at) { return *reinterpret_cast<Pack*>(at); }

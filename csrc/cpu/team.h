@@ -7,10 +7,11 @@
 namespace relusieve {
 namespace {
 
-constexpr int GRAIN = LANES;       // `each_pack` rounds its count up to a multiple of this
-constexpr int STEPS_AHEAD = 1;     // whose constants are worked out together
-constexpr int HELD_WEIGHTS = 0;    // in registers, through a projection
-constexpr bool SLOW_ROOTS = true;  // so it pays to keep a metric that is needed again
+constexpr int GRAIN = LANES;            // `each_pack` rounds its count up to a multiple of this
+constexpr int INTERLEAVED = 4;          // packs whose long chains of operations are interleaved
+constexpr int CACHED_FLOATS = 1 << 15;  // a sample that is shorter needs no prefetching
+constexpr int HELD_WEIGHTS = 0;         // in registers, through a projection
+constexpr bool SLOW_ROOTS = true;       // so it pays to keep a metric that is needed again
 
 INLINE float sum_of_lanes(Pack a) { return sum_each<1>(&a)[0]; }
 INLINE int passed_rows(int rows) { return rows; }

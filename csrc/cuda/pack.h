@@ -23,6 +23,7 @@ INLINE float sum_of_lanes(Pack a) { return a; }
 INLINE bool any(bool holds) { return holds; }
 INLINE Bits to_bits(Pack a) { return __float_as_uint(a); }
 INLINE Pack from_bits(Bits a) { return __uint_as_float(a); }
+INLINE Pack to_floats(Bits a) { return float(a); }
 INLINE Bits lane_numbers() { return 0; }
 INLINE Pack& pack(float* at) { return *at; }
 INLINE Pack pack(const float* at) { return *at; }

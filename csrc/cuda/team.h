@@ -13,8 +13,8 @@
 namespace relusieve {
 namespace {
 
-constexpr int GRAIN = 4;         // `each_pack` rounds its count up to whole quads
-constexpr int STEPS_AHEAD = 32;  // whose constants are worked out together
+constexpr int GRAIN = 4;  // `each_pack` rounds its count up to whole quads
+constexpr int INTERLEAVED = 1, CACHED_FLOATS = 0;
 constexpr bool SLOW_ROOTS = false;
 using cuda::HELD_WEIGHTS;
 
