@@ -72,12 +72,14 @@ INLINE void clear(float* at, int count) {
   each(count / 4, [&](int i) { put(at + 4 * i, Quad{}); });
 }
 
+INLINE int whole_warps(int count) { return (count + WARP - 1) & -WARP; }
+
 // A warp takes its turn whole, so `visit` may get up to 31 indices beyond the count. Where `most`
 // shows that one turn is enough, what follows from the index is worked out once for all steps.
 template <class Visit>
 INLINE void each_in_warps(int count, int most, Visit visit) {
 #pragma unroll 1
-  for (int i = thread(); (i & -WARP) < count; i += threads()) {
+  for (int i = thread(); i < whole_warps(count); i += threads()) {
     visit(i);
     if (most <= threads()) break;
   }
@@ -90,7 +92,7 @@ class Rota {
  public:
   template <class Visit>
   INLINE void each_in_warps(int count, Visit visit) {
-    const int whole = (count + WARP - 1) & -WARP;
+    const int whole = whole_warps(count);
 #pragma unroll 1
     for (int i = (thread() - first) & (threads() - 1); i < whole; i += threads()) visit(i);
     first += whole;

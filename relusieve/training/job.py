@@ -101,15 +101,13 @@ class Pace:
     Results do not depend on where the calls are cut.
     """
 
-    SECONDS = 0.05
-
-    def __init__(self, slices: int) -> None:
-        self._slices = max(slices, 1)
+    def __init__(self, slices: int, seconds: float = 0.05, most: int = 2**30) -> None:
+        self._slices, self._seconds, self._most = max(slices, 1), seconds, most
 
     @contextmanager
     def call(self) -> Iterator[int]:
         """Times the call inside it, and gives it its number of slices."""
         start = time.perf_counter()
         yield self._slices
-        speed_up = min(self.SECONDS / (time.perf_counter() - start + 1e-6), 4)
-        self._slices = min(max(int(self._slices * speed_up), 1), 2**30)
+        speed_up = min(self._seconds / (time.perf_counter() - start + 1e-6), 4)
+        self._slices = min(max(int(self._slices * speed_up), 1), self._most)

@@ -11,7 +11,7 @@ from relusieve import _kernels
 from relusieve.training import memory, threads
 from relusieve.training.agreement import check_agreement
 from relusieve.training.cuda import programs, waves
-from relusieve.training.job import Device, Job
+from relusieve.training.job import Device, Job, Pace
 
 _SIDE_BY_SIDE = 8  # jobs of one call; by default the driver has as many queues to a card
 _WAVE_PER_MULTIPROCESSOR = 64  # networks: enough to fill the card several times over
@@ -19,6 +19,7 @@ _SPARE_FLOATS = 2**26  # for more copies of one network, which share out its row
 _LARGE_SHARE = 1 / 32  # of the card's memory. Jobs that need more take turns.
 # About 50 ms. A launch is sized by its work, because a clock would count other streams' too.
 _LAUNCH_CYCLES = 100_000_000
+_SLOWEST_LAUNCH = 0.5  # seconds. The clock does shorten those that follow a slower one.
 
 
 class CardFailureError(RuntimeError):
@@ -129,9 +130,10 @@ class Cuda:
     def _train(
         self, kernel: Any, plan: _kernels.CudaPlan, job: Job, wave: waves.Wave, slices: int
     ) -> Iterator[None]:
-        progress = 0.0
+        progress, pace = 0.0, Pace(slices, _SLOWEST_LAUNCH, most=slices)
         while progress < 1:
-            wave.launch(kernel, wave.size, slices)
+            with pace.call() as budget:
+                wave.launch(kernel, wave.size, budget)
             progress = wave.download("progress").min()
             yield
 
