@@ -33,6 +33,8 @@ class Trainer {
         count(*entry(job.sample.count, index)),
         epoch_length(count + *entry(job.validation.count, index)),
         batches((count - 1) / job.batch_size + 1),
+        learning_rate(*entry(job.learning_rate, index)),
+        weight_decay(*entry(job.weight_decay, index)),
         l1(*entry(job.l1, index)) {}
 
   // Passes at most `slices` slices, and returns how many of them it did not need.
@@ -63,7 +65,7 @@ class Trainer {
   const Network net;
   const long long network;
   const int count, epoch_length, batches;
-  const float l1;
+  const float learning_rate, weight_decay, l1;
   Cursor at{0, 0, 0, 0, 0, 0, 1.f};
 
   static INLINE int lesser(int a, int b) { return a < b ? a : b; }
@@ -145,8 +147,8 @@ class Trainer {
 
   INLINE void look_ahead() const {
     prepare_steps(job, net,
-                  {at.steps_taken, 1ll * job.epochs * batches, at.momentum_product,
-                   *entry(job.learning_rate, network), *entry(job.weight_decay, network)});
+                  {at.steps_taken, 1ll * job.epochs * batches, at.momentum_product, learning_rate,
+                   weight_decay});
   }
 
   template <class Sink>
