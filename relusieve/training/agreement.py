@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from relusieve import _kernels
 from relusieve.training.job import Job
 from relusieve.training.parameters import as_layers
 
@@ -22,7 +21,7 @@ Run = Callable[[Job], object]
 _ATTEMPTS = 3  # rounding can put a unit on the other side of its kink, but not every time
 _TOLERANCE = 2e-3  # of the whole move of the weights, or of all the results
 _MOST_BATCH = 160  # more than a slice
-_EVALUATED_ROWS = 70  # likewise
+_EVALUATED_ROWS = 130  # likewise
 
 
 def check_agreement(job: Job, device: Run, reference: Run) -> None:
@@ -32,7 +31,7 @@ def check_agreement(job: Job, device: Run, reference: Run) -> None:
         if job.trains:
             gap = _training_gap(_training(job, rng), device, reference)
         else:
-            gap = _evaluation_gap(_evaluation(job, _weights(job, rng), rng), device, reference)
+            gap = _evaluation_gap(_evaluation(job, rng), device, reference)
         if gap < _TOLERANCE:
             return
     raise RuntimeError(f"its results differ from the CPU's by {gap:.1g} of their size")
@@ -43,8 +42,7 @@ def _training_gap(trial: Job, device: Run, reference: Run) -> float:
     start = trial.writes["parameters"]
     gaps = [_gap(ours["parameters"] - start, theirs["parameters"] - start)]
     gaps += [_gap(ours[name], theirs[name]) for name in ours.keys() - {"parameters"}]
-    evaluation = _evaluation(trial, np.nan_to_num(ours["parameters"]), np.random.default_rng(0))
-    return max(*gaps, _evaluation_gap(evaluation, device, reference))
+    return max(gaps)
 
 
 def _evaluation_gap(trial: Job, device: Run, reference: Run) -> float:
@@ -84,7 +82,7 @@ def _inputs(job: Job, n: int, rng: np.random.Generator) -> NDArray[np.float32]:
 
 
 def _training(job: Job, rng: np.random.Generator) -> Job:
-    """A full batch and a short one, then a validation."""
+    """A full batch and a short one, then an evaluation of the loss on their rows."""
     batch_size = min(job.settings["batch_size"], _MOST_BATCH)
     n = batch_size + (batch_size + 1) // 2
     settings = job.settings | {"n": n, "batch_size": batch_size, "epochs": 1, "patience": 0}
@@ -114,8 +112,7 @@ def _training(job: Job, rng: np.random.Generator) -> Job:
     )
 
 
-def _evaluation(job: Job, parameters: NDArray[np.float32], rng: np.random.Generator) -> Job:
+def _evaluation(job: Job, rng: np.random.Generator) -> Job:
     settings = {name: job.settings[name] for name in ("activation", "cap")}
-    shape = _kernels.Shape(job.shape.inputs, job.shape.widths, 0, job.shape.outputs)
-    reads = {"x": _inputs(job, _EVALUATED_ROWS, rng), "parameters": parameters}
-    return Job.evaluation(shape, settings, reads, job.settings.get("gradient", False))
+    reads = {"x": _inputs(job, _EVALUATED_ROWS, rng), "parameters": _weights(job, rng)}
+    return Job.evaluation(job.shape, settings, reads, job.settings["gradient"])

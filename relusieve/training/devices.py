@@ -11,7 +11,7 @@ from relusieve.sieve import Sieve, UnitL1
 from relusieve.training import memory, threads
 from relusieve.training.cpu import Cpu
 from relusieve.training.cuda import CardFailureError, Cuda, brief
-from relusieve.training.job import Device, Job
+from relusieve.training.job import Device, Job, plan_shape
 from relusieve.training.nadam import Nadam
 from relusieve.training.request import training_job
 
@@ -130,6 +130,8 @@ def _tried_gpu(process: int, card: int) -> Cuda | str:
     try:
         gpu = Cuda(cupy, reference=Cpu(_widest(), 1))
         gpu.run([job], lambda: None)
+        reads = {"x": job.reads["x"], "parameters": job.writes["parameters"]}
+        gpu.run([Job.evaluation(plan_shape(sieve, 1), job.settings, reads, False)], lambda: None)
     except CardFailureError as error:
         return str(error)
     except Exception as error:

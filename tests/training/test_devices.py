@@ -10,7 +10,7 @@ import relusieve as rs
 from relusieve import _kernels
 from relusieve.training import describe_devices
 from tests.support import cases
-from tests.support.shim import FakeCupy
+from tests.support.shim import CardArray, FakeCupy
 
 PROBLEM = rs.Sieve((3,)), [0, 1], [0, 1], rs.Nadam(epochs=1)
 
@@ -106,6 +106,21 @@ def test_each_program_is_tried_when_it_is_first_used(install_cupy):
     assert nets.device.startswith("cpu")
     cases.assert_identical(nets, rs.train(*tanh, device="cpu"))
     cases.assert_identical(nets, rs.train(*tanh))  # with no second warning
+
+
+def test_wrong_predictions_are_caught_too(install_cupy, monkeypatch):
+    def spoilt(array, out):
+        get(array, out)
+        if out.ndim == 4:  # gradients
+            out *= 1.01
+
+    install_cupy(FakeCupy())
+    get = CardArray.get
+    monkeypatch.setattr(CardArray, "get", spoilt)
+    nets = rs.train(*PROBLEM)
+    nets.predict([0.5], "cuda")
+    with pytest.raises(RuntimeError, match="differ from the CPU's"):
+        nets.gradient([0.5], "cuda")
 
 
 @pytest.mark.parametrize("activation", ["relu", "tanh"])

@@ -1,6 +1,6 @@
 """A card: it compiles and checks each program once, and runs jobs side by side on streams."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from queue import Empty, LifoQueue
@@ -52,7 +52,7 @@ class Cuda:
         self.capacity = 2 * self._multiprocessors
         self._large = _LARGE_SHARE * self.card.mem_info[1]
         self._turn = Lock()
-        self._trials: dict[tuple[programs.Program, bool], _Trial] = {}
+        self._trials: dict[Hashable, _Trial] = {}
         # They are used again, because CuPy's pool keeps freed memory apart for each stream.
         self._streams: LifoQueue[Any] = LifoQueue()
 
@@ -86,13 +86,13 @@ class Cuda:
 
     def _trusted(self, plan: _kernels.CudaPlan, job: Job) -> Any:
         program = programs.program(plan, job)
-        trial = self._trials.setdefault((program, job.settings.get("gradient", False)), _Trial())
+        # One that evaluates serves many shapes, and is tried on each.
+        use = (job.shape.inputs, *job.shape.widths, job.shape.outputs, job.settings["activation"])
+        trial = self._trials.setdefault((program, use, job.settings.get("gradient")), _Trial())
         with trial.turn:
             if trial.kernel is None and trial.failure is None:
                 try:
                     trial.kernel = self._tried(program, plan, job)
-                except CardFailureError as error:
-                    trial.failure = str(error)
                 except Exception as error:  # a broken installation or driver can raise anything
                     if memory.is_shortage(error):
                         raise
@@ -106,11 +106,8 @@ class Cuda:
         kernel.max_dynamic_shared_size_bytes = self._shared_limit
 
         def on_card(trial: Job) -> None:
-            if trial.trains == job.trains:
-                # With no time for more than a slice, each launch but the first resumes.
-                threads.run([self._task(kernel, plan, trial, cycles=0)], 1)
-            else:
-                self.run([trial], lambda: None)
+            # With no time for more than a slice, each launch but the first resumes.
+            threads.run([self._task(kernel, plan, trial, cycles=0)], 1)
 
         check_agreement(job, on_card, lambda trial: self._reference.run([trial], lambda: None))
         return kernel
