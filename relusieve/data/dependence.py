@@ -75,6 +75,11 @@ class Dependence(ABC):
         return [self]
 
     @property
+    def partitions(self) -> list[Codes]:
+        """Each way's `clusters`, and so none for independent rows."""
+        return [way.clusters for way in self.ways if way.clusters is not None]
+
+    @property
     @abstractmethod
     def counts(self) -> list[str]:
         """Its size in words, such as "30 clusters"."""

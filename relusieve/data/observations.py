@@ -35,9 +35,10 @@ class Observations:
 
 def read_observations(
     columns: Columns, X: Any, y: Any, sample_weight: Any, groups: Any,
-    data: Any = None, time: Any = None,
+    data: Any = None, time: Any = None, tabulate: bool = True,
 ) -> Observations:  # fmt: skip
-    """The rows that have weight. A table of counts becomes the rows that it counts."""
+    """The rows that have weight. A table of counts becomes the rows that it counts, unless
+    `tabulate` is False."""
     if y is None:
         raise ValueError("this estimator requires y to be passed, but the target y is None")
     given = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups, "time": time}
@@ -50,7 +51,7 @@ def read_observations(
     )
     if sample_weight is not None:
         sample = _weighted(
-            columns, sample, per_row("sample_weight", sample_weight, n).astype(float)
+            columns, sample, per_row("sample_weight", sample_weight, n).astype(float), tabulate
         )
     if len(sample.y) < 2:
         raise ValueError("a fit needs at least 2 rows, but X has 1 sample with any weight")
@@ -76,7 +77,9 @@ def numeric(y: NDArray[Any]) -> Matrix:
         raise ValueError(f"y must hold numbers: {error}") from None
 
 
-def _weighted(columns: Columns, sample: Observations, weights: Matrix) -> Observations:
+def _weighted(
+    columns: Columns, sample: Observations, weights: Matrix, tabulate: bool
+) -> Observations:
     if weights.min() < 0 or weights.max() == 0:
         raise ValueError("sample_weight must not be negative, nor zero for all rows' weight")
     rows = np.flatnonzero(weights)
@@ -84,7 +87,7 @@ def _weighted(columns: Columns, sample: Observations, weights: Matrix) -> Observ
     dependence = sample.dependence.take(rows)
     data = {name: values[rows] for name, values in sample.data.items()}
     given = x._replace(numbers=np.column_stack([x.numbers, *data.values()]))
-    counts, cells = tabulation(given, y, dependence.labels, weights)
+    counts, cells = tabulation(given, y, dependence.labels, weights) if tabulate else (None, None)
     if dependence.labels is None and cells is not None:
         dependence = Clustered(cells)
     if counts is not None:

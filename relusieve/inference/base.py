@@ -5,12 +5,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
+import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from relusieve import checks
+from relusieve.data import undeclared_dependence
 from relusieve.fitting import Batch, Fitting, SieveMethod, optimizer_for
-from relusieve.inference.crossfit import Learner
+from relusieve.inference.crossfit import CrossFit, Learner
 from relusieve.inference.sample import Data
+from relusieve.inference.summary import Summary
 from relusieve.table import Table
 from relusieve.training import Nadam
 
@@ -38,43 +42,84 @@ class Inference(SieveMethod):
     n_repeats: int = 3
     optimizer: Nadam | Callable[[int], Nadam] | None = None
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, groups: Any = None, time: Any = None, sample_weight: Any = None
+    ) -> Self:
         """Cross-fit the networks, and work out the summary.
 
         Parameters
         ----------
         X : array of (n, d), or a pandas or Polars frame
         y : array of (n,)
-        groups : array of (n,), optional
-            Each row's cluster. It stays in one fold, and its rows may depend on each other.
+        groups : array of (n,) or (n, 2), optional
+            Each row's cluster, within which rows may depend on each other. Two columns give
+            two-way clusters.
+        time : array of (n,), optional
+            Each row's period, as numbers or dates, in any order. Rows may depend on those of the
+            same period and of nearby ones. It defaults to a DatetimeIndex or PeriodIndex on X.
+        sample_weight : array of (n,), optional
+            Sampling weights: the answer is for the population that they describe. Their scale does
+            not matter, so they do not count rows.
 
         Returns
         -------
         self
         """
-        return self._fit_each([self], [(X, y, groups)], True)[0]
+        return self._fit_each([self], [(X, y, groups, time, sample_weight)], True)[0]
 
     def summary(self) -> Table:
         """The results as a DataFrame, whose columns the class describes."""
         check_is_fitted(self)
-        return Table(self._table.copy())
+        summary = Summary(self._table.copy())
+        summary.heading = self._heading
+        return summary
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_table")
 
-    def _fit(self, batch: Batch, X: Any, y: Any, groups: Any = None) -> Fitting[None]:
-        self.__dict__.pop("_table", None)  # a fit that raises leaves no number behind
-        self._warnings: list[str] = []
+    def _fit(
+        self, batch: Batch, X: Any, y: Any,
+        groups: Any = None, time: Any = None, sample_weight: Any = None,
+    ) -> Fitting[None]:  # fmt: skip
+        for name in [name for name in vars(self) if name == "_table" or name.endswith("_")]:
+            delattr(self, name)  # a fit that raises leaves no number behind
+        self._cautions: list[Warning] = []
         repeats = checks.integer("n_repeats", self.n_repeats, high=1000)
-        data = Data.read(X, y, groups)
+        data = Data.read(X, y, groups, time, sample_weight)
+        self._y_name = getattr(y, "name", None) or None
+        self._heading = self._describe(data)
         learner = Learner(
             data, repeats, (self._seed(),), optimizer_for(self.optimizer, len(data.y))
         )
+        self._index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(np.shape(y)[0])
         self._table: Table = yield from self._infer(learner)
+        del self._index
+
+    def _describe(self, data: Data) -> str:
+        rows = f"n = {len(data.y):,}" + ("" if data.weights is None else ", weighted")
+        on = "" if self._y_name is None else f" for {self._y_name}"
+        parts = [f"{type(self).__name__}{on}: {rows}", *data.dependence.counts]
+        if hasattr(self, "level"):
+            parts.append(f"{100 * checks.level(self.level):g}% intervals")
+        return ", ".join(parts)
+
+    def _outcome(self, learner: Learner, beside_series: bool = True) -> Fitting[CrossFit]:
+        """The learner's, with a caution if its residuals show a dependence that nobody declared."""
+        data = learner.data
+        outcome = yield from learner.outcome(beside_series)
+        if message := undeclared_dependence(data.y - outcome.fitted, data.y, data.dependence):
+            self._cautions.append(UserWarning(message))
+        return outcome
+
+    @property
+    def _warnings(self) -> list[str]:
+        return [str(each) for each in self._cautions]
 
     def _warn(self, models: list[Self]) -> None:
-        if messages := next((model._warnings for model in models if model._warnings), None):
-            warnings.warn(" ".join(messages), OverlapWarning, stacklevel=4)
+        cautions = next((model._cautions for model in models if model._cautions), [])
+        for kind in dict.fromkeys(map(type, cautions)):
+            messages = dict.fromkeys(str(each) for each in cautions if type(each) is kind)
+            warnings.warn(" ".join(messages), kind, stacklevel=4)
 
     def _infer(self, learner: Learner) -> Fitting[Table]:
         raise NotImplementedError

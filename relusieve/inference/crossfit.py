@@ -132,21 +132,28 @@ class Learner:
         """
         within = self.data.series.within
         variation = within(y)
-        _, scale = centre_and_spread(variation, None, robust=False)
+        _, scale = centre_and_spread(variation, self.data.weights, robust=False)
         inputs, sample = self._inputs(columns)
-        problem = Regression(*sample, variation / scale, None, self.data.dependence, SQUARED)
+        problem = Regression(
+            *sample, variation / scale, self.data.weights, self.data.dependence, SQUARED
+        )
         fit = replace((yield from self._learn(problem, inputs)), scale=scale)
         if not self.data.absorbed:
-            return replace(fit, centre=y.mean())
+            return replace(fit, centre=self.data.mean(y))
         series, z = self.data.series, self.data.z[:, columns]
         last_stage = series.fit(series.controls(z) if beside_series else z)
         if fit.mixture.networks:
             fit = replace(fit, share=_best_share_within(last_stage, problem, *fit.parts))
         return replace(fit, centre=y - fit.fitted - within(y - fit.fitted))
 
+    def outcome(self, beside_series: bool = True) -> Fitting[CrossFit]:
+        """The fit of y on all the columns."""
+        return self.regress(self.data.y, self.data.others([]), beside_series)
+
     def classify(self, labels: NDArray[np.intp], columns: list[int]) -> Fitting[CrossFit]:
         inputs, sample = self._inputs(columns)
-        problem = Classification(*sample, labels, None, self.data.dependence, int(labels.max()) + 1)
+        count = int(labels.max()) + 1
+        problem = Classification(*sample, labels, self.data.weights, self.data.dependence, count)
         return (yield from self._learn(problem, inputs))
 
     def _inputs(self, columns: list[int]) -> tuple[Callable[[Matrix], Matrix], tuple[Matrix, int]]:

@@ -10,11 +10,12 @@ from scipy import stats
 from relusieve import checks
 from relusieve.data import Matrix
 from relusieve.fitting import Fitting, together
-from relusieve.inference.base import Inference
+from relusieve.inference.base import Inference, OverlapWarning
 from relusieve.inference.conditioning import given_the_rest
 from relusieve.inference.crossfit import CrossFit, Learner
 from relusieve.inference.features import find
 from relusieve.inference.identification import derived_from, free_dimensions
+from relusieve.inference.plots import plot_curve
 from relusieve.inference.responses import mean_responses
 from relusieve.inference.splines import mass_points, off_mass_points
 from relusieve.table import Table
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _POINTS, _MOST_POINTS = 50, 1000
+_RUG = 500  # quantiles of the feature, which a plot marks
 _DRAWS = 20_000  # for the band's critical value
 _MOST_EXPLAINED = 0.75  # of the feature's variance, before the curve rests on extrapolation
 
@@ -33,8 +35,8 @@ class EffectCurve(Inference):
 
     With one feature that is the regression function. `summary()` has a row for each value on the
     grid: estimate, std_error, the pointwise ci_low and ci_high, and band_low and band_high, which
-    hold for all of the grid at once; and the two parts of std_error, sampling_error and
-    bias_allowance.
+    hold for all of the grid at once; the two parts of std_error, sampling_error and
+    bias_allowance; and the degrees of freedom, df.
 
     Parameters
     ----------
@@ -87,7 +89,7 @@ class EffectCurve(Inference):
     level: float = 0.95
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the curve, its pointwise intervals and its band.
+        """Draw the curve, its pointwise intervals, its band and a rug of the feature's values.
 
         Parameters
         ----------
@@ -97,24 +99,7 @@ class EffectCurve(Inference):
         -------
         matplotlib axes
         """
-        table = self.summary()
-        if ax is None:
-            import matplotlib.pyplot as plt
-
-            ax = plt.subplots(layout="constrained")[1]
-        (line,) = ax.plot(table.index, table["estimate"], label="estimate")
-        for name, label, alpha in (("ci", "pointwise", 0.3), ("band", "uniform", 0.15)):
-            ax.fill_between(
-                table.index, table[f"{name}_low"], table[f"{name}_high"], linewidth=0,
-                color=line.get_color(), alpha=alpha, label=f"{100 * self.level:g}% {label}",
-            )  # fmt: skip
-        feature = table.index.name
-        ax.set_xlabel(
-            feature if isinstance(feature, str) else f"column {feature}", parse_math=False
-        )
-        ax.set_ylabel("mean response")
-        ax.legend(frameon=False)
-        return ax
+        return plot_curve(self.summary(), self._rug, self._y_name, self.level, ax)
 
     def _infer(self, learner: Learner) -> Fitting[Table]:
         data, level = learner.data, checks.level(self.level)
@@ -125,18 +110,20 @@ class EffectCurve(Inference):
             raise derived.error(name)
         free_dimensions(data, name, columns)
         grid = self._grid(data.x[:, columns[0]])
+        marks = np.linspace(0, 1, min(_RUG, len(data.y)))
+        self._rug = np.quantile(data.x[:, columns[0]], marks, method="nearest")
 
         def conditional_mean() -> Fitting[CrossFit]:
             return (yield from given_the_rest(learner.keyed(*columns), name, columns))[0]
 
-        outcome, mean = yield from together(
-            [learner.regress(data.y, data.others([])), conditional_mean()]
-        )
+        outcome, mean = yield from together([self._outcome(learner), conditional_mean()])
         if (explained := 1 - np.var(data.z[:, columns[0]] - mean.fitted)) > _MOST_EXPLAINED:
-            self._warnings.append(
+            message = (
                 f"The feature {name!r} has poor overlap: the other columns explain {explained:.0%} "
-                "of its variance, so most of the curve is extrapolated."
+                "of its variance, so most of the curve is extrapolated. AverageEffects gives its "
+                "average slope, which needs no overlap."
             )
+            self._cautions.append(OverlapWarning(message))
         rng = np.random.default_rng(learner.seed)
         estimates, terms = yield from mean_responses(data, outcome, mean, columns[0], grid, rng)
         estimates = estimates.scaled(data.y_scale, data.y_centre)
@@ -144,7 +131,9 @@ class EffectCurve(Inference):
         figures = estimates.columns(level) | {"band_low": low, "band_high": high}
         for key in figures.keys() - {"std_error"}:
             figures[key] = figures[key].clip(*data.y_bounds)
-        return Table(figures | estimates.parts_of_error, pd.Index(grid, name=name))
+        return Table(
+            figures | estimates.parts_of_error | {"df": estimates.df}, pd.Index(grid, name=name)
+        )
 
     def _grid(self, x: Matrix) -> Matrix:
         if self.grid is None:

@@ -1,28 +1,28 @@
 """`AverageEffects`."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
-from scipy import stats
+from sklearn.utils.validation import check_is_fitted
 
 from relusieve import checks
 from relusieve.data import Feature
 from relusieve.fitting import Fitting
+from relusieve.inference.answers import Answer, covariance, direct_effect, estimand_of, on_all_rows
 from relusieve.inference.base import Inference
-from relusieve.inference.conditioning import propensities, side_by_side
-from relusieve.inference.crossfit import CrossFit, Learner
-from relusieve.inference.estimands import (
-    average_differences,
-    poor_overlap,
-    slope,
-    weighted_differences,
-)
-from relusieve.inference.features import select
-from relusieve.inference.identification import Derived, derived_from, determined, free_dimensions
-from relusieve.inference.sample import LEVEL_CLUSTERS, LEVEL_ROWS, Data
+from relusieve.inference.conditioning import side_by_side
+from relusieve.inference.crossfit import Learner
+from relusieve.inference.features import find, select
+from relusieve.inference.identification import check_effect
+from relusieve.inference.instruments import instrumented_effect
+from relusieve.inference.plots import plot_effects, plot_overlap
+from relusieve.inference.sample import Data
+from relusieve.inference.subgroups import by_subgroup
 from relusieve.table import Table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -35,13 +35,23 @@ class AverageEffects(Inference):
     derivative that equals the coefficient in a linear model. Beside fixed effects, the differences
     between levels are weighted in that way too.
 
-    `summary()` has a row for each: estimate, std_error, p_value, ci_low, ci_high and estimand; and
-    the two parts of std_error, sampling_error and bias_allowance.
+    `summary()` has a row for each: estimate, std_error, p_value, ci_low, ci_high and estimand; the
+    two parts of std_error, sampling_error and bias_allowance; and the degrees of freedom, df.
 
     Parameters
     ----------
     features : list of column names or positions, or a mask, optional
         By default all but the fixed effects. The others are still controlled for.
+    among : {"all", "treated"}
+        "treated" averages over the rows at the second of a feature's two values.
+    instrument : column name or position, optional
+        A column of X that moves the one feature, and y only through it. It is no control. If both
+        have two values the estimand is the local average effect, and else the coefficient of a
+        partially linear model. The interval and p_value stay valid when it is weak, and the
+        summary gains first_stage_f.
+    by : column name or position, optional
+        A category, or a column of up to 20 values. Each level is analysed as a sample of its own,
+        and has a row labelled like "trained | region=north".
     level : float
         Of the intervals.
     n_repeats : int
@@ -51,6 +61,16 @@ class AverageEffects(Inference):
     random_state : int, RandomState or None
     device, n_jobs
         As in `train`.
+
+    Attributes
+    ----------
+    influence_ : DataFrame
+        For each row of X and each estimate. An estimate's error is about its column's mean.
+    covariance_ : DataFrame
+        Of the estimates. Its diagonal is the square of std_error.
+    propensities_ : DataFrame
+        Each row's cross-fitted chance of the second value of a feature or an instrument, or of each
+        level of a category.
 
     Notes
     -----
@@ -73,6 +93,9 @@ class AverageEffects(Inference):
     Chernozhukov, Chetverikov, Demirer, Duflo, Hansen, Newey and Robins (2018). Double/debiased
     machine learning for treatment and structural parameters.
 
+    Anderson and Rubin (1949). Estimation of the parameters of a single equation in a complete
+    system of stochastic equations.
+
     Clarke and Polselli (2025). Double machine learning for static panel models with fixed effects.
 
     Examples
@@ -88,88 +111,106 @@ class AverageEffects(Inference):
     """
 
     features: Any = field(default=None, kw_only=False)
+    among: str = "all"
+    instrument: Any = None
+    by: Any = None
     level: float = 0.95
 
-    def _infer(self, learner: Learner) -> Fitting[Table]:
-        data, wanted = learner.data, self.features
-        if wanted is None:
-            wanted = [each for each in data.features if each.name not in data.absorbed]
-        chosen = select(data.features, wanted)
-        checks.level(self.level)
-        derived = [_check(data, label, group) for label, group in chosen]
-        outcome = yield from learner.regress(data.y, data.others([]))
-        tables = yield from side_by_side(
-            data,
-            (
-                self._effect(learner.keyed(*feature.columns), outcome, label, feature, own)
-                for (label, (feature,)), own in zip(chosen, derived, strict=True)
-            ),
-        )
-        return Table(pd.concat(tables).rename_axis("feature"))
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw each estimate with its interval.
 
-    def _effect(
-        self,
-        learner: Learner,
-        outcome: CrossFit,
-        label: Any,
-        feature: Feature,
-        derived: Derived | None,
-    ) -> Fitting[pd.DataFrame]:
+        Parameters
+        ----------
+        ax : matplotlib axes, optional
+
+        Returns
+        -------
+        matplotlib axes
+        """
+        return plot_effects(self.summary(), self._y_name, self.level, ax)
+
+    def plot_overlap(self, feature: Any = None, ax: "Axes | None" = None) -> "Axes":
+        """Draw the propensities of the rows that have a level, and of those that do not.
+
+        Parameters
+        ----------
+        feature : column of `propensities_`, optional
+            By default the first.
+        ax : matplotlib axes, optional
+
+        Returns
+        -------
+        matplotlib axes
+        """
+        check_is_fitted(self)
+        if not (names := list(self.propensities_)):
+            raise ValueError(
+                "only a feature of two values, or a category, has propensities to plot"
+            )
+        feature = names[0] if feature is None else feature
+        if feature not in names:
+            checks.refuse("feature", f"one of {names}", feature)
+        return plot_overlap(self.propensities_[feature], self._members[feature].to_numpy(), ax)
+
+    def _infer(self, learner: Learner) -> Fitting[Table]:
         data = learner.data
-        if (levels := data.levels(feature)) is None:
-            estimates = yield from slope(learner, outcome, feature)
-            labels, estimands = [label], ["weighted average derivative"]
-        else:
-            if data.absorbed:
-                estimates = yield from weighted_differences(learner, outcome, feature)
-                estimand = "weighted average difference"
-            else:
-                probabilities = yield from propensities(learner, feature)
-                self._warnings += poor_overlap(data, feature, probabilities)
-                estimates = yield from average_differences(data, outcome, feature, probabilities)
-                estimand = "average difference"
-            base, *names = (name for name, _ in levels)
-            labels = [f"{label}[{name}]" for name in names] if len(names) > 1 else [label]
-            estimands = [f"{estimand}, {name} against {base}" for name in names]
-        if derived:
-            self._warnings.append(derived.warning(feature.name))
-            estimands = [f"{each}, {derived.where}" for each in estimands]
-        estimates = estimates.scaled(data.y_scale)
-        columns = estimates.columns(self.level) | {"estimand": estimands} | estimates.parts_of_error
-        table = pd.DataFrame(columns, labels)
-        table.insert(2, "p_value", 2 * stats.t.sf(np.abs(estimates.ratios), estimates.df))
+        instrument, by = (
+            None if each is None else find(data.features, each)
+            for each in (self.instrument, self.by)
+        )
+        features = self._features(data, instrument, by)
+
+        def answer(learner: Learner) -> Fitting[list[Answer]]:
+            if instrument:
+                ((label, feature),) = features.items()
+                effect = instrumented_effect(
+                    learner, label, feature, instrument, self.level, self._outcome
+                )
+                return [(yield from effect)]
+            return (yield from self._direct_effects(learner, features))
+
+        answers = yield from by_subgroup(learner, by, answer) if by else answer(learner)
+        self._cautions += [warning for each in answers for warning in each.warnings]
+        table = Table(pd.concat(each.table for each in answers).rename_axis("feature"))
+        terms, self.propensities_, self._members = on_all_rows(answers, self._index)
+        self.influence_ = pd.DataFrame(len(terms) * terms, self._index, table.index)
+        self.covariance_ = covariance(table, terms[data.rows], data.dependence)
         return table
 
+    def _features(
+        self, data: Data, instrument: Feature | None, by: Feature | None
+    ) -> dict[Any, Feature]:
+        if not isinstance(self.among, str) or self.among not in ("all", "treated"):
+            checks.refuse("among", '"all" or "treated"', self.among)
+        wanted, features = self.features, {}
+        if wanted is None:
+            others = [each for each in data.features if each not in (instrument, by)]
+            wanted = [each for each in others if each.name not in data.absorbed]
+        for label, group in select(data.features, wanted):
+            if len(group) > 1:
+                checks.refuse("features", "single columns, since a group has no one effect", label)
+            if group[0] in (instrument, by):
+                checks.refuse("features", "other columns than the instrument and `by`", label)
+            features[label] = group[0]
+        if instrument and len(features) > 1:
+            checks.refuse("features", "one column, since there is one instrument", self.features)
+        if instrument and self.among != "all":
+            checks.refuse("among", '"all" beside an instrument', self.among)
+        return features
 
-def _check(data: Data, label: Any, group: list[Feature]) -> Derived | None:
-    """Refuses what has no effect to estimate, and returns any columns that restrict it."""
-    if len(group) > 1:
-        checks.refuse("features", "single columns, since a group has no one effect", label)
-    (feature,) = group
-    if feature.name in data.absorbed:
-        raise ValueError(
-            f"the feature {feature.name!r} has too many levels, or too few rows or clusters at "
-            "each, to compare them: merge levels, or leave it out of the features as a control"
-        )
-    derived = derived_from(data, feature.name, feature.columns)
-    levels = data.levels(feature)
-    if derived and levels and not data.absorbed:  # an average difference moves it in every row
-        raise derived.error(feature.name)
-    free = free_dimensions(data, feature.name, feature.columns)
-    if levels is None:
-        return derived
-    if free < len(levels) - 1:
-        raise determined(data, feature.name, feature.columns)
-    members = data.members(feature)
-    # A row whose fixed effect settles its level compares nothing.
-    compared = (members == 1) & (np.abs(data.series.within(members)) > 1e-6)
-    for (name, _), member in zip(levels, compared.T, strict=True):
-        rows = np.count_nonzero(member)
-        clusters = rows if data.clusters is None else len(np.unique(data.clusters[member]))
-        if rows < LEVEL_ROWS or clusters < LEVEL_CLUSTERS:
-            found = f"{rows} rows" if rows < LEVEL_ROWS else f"{clusters} clusters"
-            raise ValueError(
-                f"the feature {feature.name!r} has too few rows or clusters at its level {name!r} "
-                f"({found}): merge that level with another, or leave the feature out"
-            )
-    return derived
+    def _direct_effects(
+        self, learner: Learner, features: dict[Any, Feature]
+    ) -> Fitting[list[Answer]]:
+        data = learner.data
+        kinds = {label: estimand_of(data, each, self.among) for label, each in features.items()}
+        derived = {label: check_effect(data, each) for label, each in features.items()}
+        outcome = yield from self._outcome(learner)
+
+        def effect(label: Any, feature: Feature) -> Fitting[Answer]:
+            own = learner.keyed(*feature.columns)
+            estimand = yield from kinds[label].of(own, feature)
+            answer = yield from direct_effect(own, outcome, label, estimand, self.level)
+            answer.note_overlap(data, estimand, derived[label])
+            return answer
+
+        return (yield from side_by_side(data, (effect(*each) for each in features.items())))

@@ -4,30 +4,35 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg, splu
 
-from relusieve.data import Clusters, Codes, Matrix, by_cluster, dummies
+from relusieve.data import Clusters, Codes, Dependence, Matrix, Weights, by_cluster, dummies
 
 _TOLERANCE, _MOST_ITERATIONS = 1e-13, 400
 _PROBES = 16
 
 
 class FixedEffects:
-    """D has the dummies of these categories, and M = I - D (D'D)^+ D' takes their effects out."""
+    """D has the dummies of these categories, W the rows' weights, and M = I - D (D'WD)^+ D'W takes
+    their effects out."""
 
-    def __init__(self, codes: list[Codes], clusters: Clusters) -> None:
+    def __init__(self, codes: list[Codes], dependence: Dependence, weights: Weights = None) -> None:
         self._dummies = dummies(codes, [int(each.max()) + 1 for each in codes])
-        self._gram = sparse.csr_array(self._dummies.T @ self._dummies)
+        weights = np.ones(len(codes[0])) if weights is None else weights
+        self._summing = self._dummies.T @ sparse.diags_array(weights)  # D'W
+        self._gram = sparse.csr_array(self._summing @ self._dummies)
         self._counts, self._one_way = self._gram.diagonal(), len(codes) == 1
         self._preconditioner: sparse.dia_array | LinearOperator | None = None
-        probes = self.within(np.random.default_rng(0).normal(size=(len(codes[0]), _PROBES)))
+        roots = np.sqrt(weights)[:, None]  # between which M is an orthogonal projection
+        noise = np.random.default_rng(0).normal(size=(len(weights), _PROBES))
+        probes = roots * self.within(noise / roots)
         # n - rank(D): exact for one category, and else as the trace of M, by Hutchinson's method.
         trace = round(np.square(probes).sum() / _PROBES)
         self.free_rows = len(probes) - len(self._counts) if self._one_way else trace
-        self.inflation = _inflation(probes, clusters)
+        self.inflation = min(_inflation(noise, probes, way.clusters) for way in dependence.ways)
 
     def within(self, values: Matrix) -> Matrix:
         """M times a column, or several."""
         columns = values.reshape(len(values), -1)
-        sums = self._dummies.T @ columns
+        sums = self._summing @ columns
         if self._one_way:
             effects = sums / self._counts[:, None]
         else:
@@ -53,13 +58,12 @@ class FixedEffects:
         return self._solve(sums, size)
 
 
-def _inflation(probes: Matrix, clusters: Clusters) -> float:
+def _inflation(noise: Matrix, probes: Matrix, clusters: Clusters) -> float:
     """The factor by which a robust standard error falls short, since the dummies were fitted too.
 
     Its square is tr(M) / sum over clusters c of |M_cc|^2. That is 1 for levels that lie within
     clusters, and n / (n - levels) for equal levels across them. Pairs of probes M u estimate it.
     """
-    noise = np.random.default_rng(0).normal(size=probes.shape)  # the u that made them
     true = seen = 0.0
     for k in range(1, _PROBES):
         weights = probes[:, :k]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from relusieve.data import Feature, Matrix
 from relusieve.inference.least_squares import LeastSquares
-from relusieve.inference.sample import LEVEL_ROWS, Data
+from relusieve.inference.sample import LEVEL_CLUSTERS, LEVEL_ROWS, Data
 from relusieve.inference.series import expanded
 
 _MOST_SEARCHED, _ROWS_SEARCHED = 40, 2000  # for the columns that an error names
@@ -20,21 +20,54 @@ class Derived(NamedTuple):
     names: list[Any]
     where: str  # in words, the rows on which they leave the feature free
     share: float  # of those rows
+    role: str
 
     def warning(self, label: Any) -> str:
         return (
-            f"{self.names} must have been computed from the feature {label!r}, so its answer rests "
-            f"only on the {self.share:.0%} of the rows {self.where}. {_DROP}"
+            f"{self.names} must have been computed from the {self.role} {label!r}, so its answer "
+            f"rests only on the {self.share:.0%} of the rows {self.where}. {_DROP}"
         )
 
     def error(self, label: Any) -> ValueError:
         return ValueError(
-            f"the feature {label!r} is determined by {self.names}, which must have been computed "
-            f"from it or it from them, so it cannot move alone. {_DROP}"
+            f"the {self.role} {label!r} is determined by {self.names}, which must have been "
+            f"computed from it or it from them, so it cannot move alone. {_DROP}"
         )
 
 
 _DROP = "Such columns can be dropped: the networks find squares and interactions themselves."
+
+
+def check_effect(data: Data, feature: Feature) -> Derived | None:
+    """Refuses what has no effect to estimate, and returns any columns that restrict it."""
+    called = f"the {data.role} {feature.name!r}"
+    if feature.name in data.absorbed:
+        raise ValueError(
+            f"{called} has too many levels, or too few rows or clusters at each, to compare them: "
+            "merge levels, or leave it out of the features as a control"
+        )
+    derived = derived_from(data, feature.name, feature.columns)
+    levels = data.levels(feature)
+    if derived and levels and not data.absorbed:  # an average difference moves it in every row
+        raise derived.error(feature.name)
+    free = free_dimensions(data, feature.name, feature.columns)
+    if levels is None:
+        return derived
+    members = data.members(feature)
+    if free < len(levels) - 1 and members.any(axis=0).all():
+        raise determined(data, feature.name, feature.columns)
+    # A row whose fixed effect settles its level compares nothing.
+    compared = (members == 1) & (np.abs(data.series.within(members)) > 1e-6)
+    for (name, _), member in zip(levels, compared.T, strict=True):
+        rows = np.count_nonzero(member)
+        counts = [len(np.unique(clusters[member])) for clusters in data.dependence.partitions]
+        if rows < LEVEL_ROWS or min(counts, default=rows) < LEVEL_CLUSTERS:
+            found = f"{rows} rows" if rows < LEVEL_ROWS else f"{min(counts)} clusters"
+            raise ValueError(
+                f"{called} has too few rows or clusters at its level {name!r} ({found}): merge "
+                f"that level with another, or leave the {data.role} out"
+            )
+    return derived
 
 
 def derived_from(data: Data, label: Any, columns: list[int]) -> Derived | None:
@@ -60,7 +93,7 @@ def derived_from(data: Data, label: Any, columns: list[int]) -> Derived | None:
         return None
     free, names = ~unusual[:, found].any(axis=1), [numeric[k].name for k in np.flatnonzero(found)]
     values = (f"{name} is {value:.6g}" for name, value in zip(names, usual[found], strict=True))
-    derived = Derived(names, "where " + " and ".join(values), float(free.mean()))
+    derived = Derived(names, "where " + " and ".join(values), float(free.mean()), data.role)
     if free.sum() < LEVEL_ROWS or not np.ptp(data.z[free][:, columns], axis=0).any():
         raise derived.error(label)
     return derived
@@ -69,7 +102,7 @@ def derived_from(data: Data, label: Any, columns: list[int]) -> Derived | None:
 def free_dimensions(data: Data, label: Any, columns: list[int]) -> int:
     """In how many directions these columns vary, given the controls made of the others."""
     if not data.spreads[columns].any():
-        raise ValueError(f"the feature {label!r} is constant: leave it out")
+        raise ValueError(f"the {data.role} {label!r} is constant: leave it out")
     rest = data.series.fit(data.controls(columns))
     variances = np.linalg.svd(rest.residuals(data.z[:, columns]), compute_uv=False) ** 2
     if not (free := np.count_nonzero(variances > 1e-8 * len(data.y))):
@@ -83,8 +116,8 @@ def determined(data: Data, label: Any, columns: list[int]) -> ValueError:
     else:
         names = _determining(data, columns)
     return ValueError(
-        f"the feature {label!r} is determined by {names or 'the other columns'}, so the data "
-        "cannot tell its part from theirs: drop a redundant column, or leave it out of the features"
+        f"the {data.role} {label!r} is determined by {names or 'the other columns'}, so the data "
+        f"cannot tell its part from theirs: drop a redundant column, or choose another {data.role}"
     )
 
 

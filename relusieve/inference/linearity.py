@@ -11,7 +11,7 @@ class LinearityTest(Inference):
     r"""Whether the conditional mean of y is linear in X's columns, against the sieve.
 
     Networks try to predict a linear model's residuals out of fold (after Shah and Bühlmann).
-    `summary()` has one row: statistic, and its one-sided p_value.
+    `summary()` has one row: statistic, its one-sided p_value, and its degrees of freedom, df.
 
     Parameters
     ----------
@@ -50,8 +50,8 @@ class LinearityTest(Inference):
 
     def _infer(self, learner: Learner) -> Fitting[Table]:
         data = learner.data
-        line, networks = (yield from learner.regress(data.y, data.others([]))).parts
+        line, networks = (yield from self._outcome(learner)).parts
         null = data.series.fit(data.z)
         direction = null.residuals(networks - line)
-        statistic, p_value = along_learnt(data, null.residuals(data.y), direction)
-        return Table({"statistic": statistic, "p_value": p_value}, ["linearity"])
+        statistic, p_value, df = along_learnt(data, null.residuals(data.y), direction)
+        return Table({"statistic": statistic, "p_value": p_value, "df": df}, ["linearity"])

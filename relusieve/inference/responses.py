@@ -1,12 +1,14 @@
 """The estimator of E[m(t, rest)], the mean response at each value t of one feature."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 
 from relusieve.data import Estimates, Matrix
 from relusieve.fitting import Fitting
 from relusieve.inference.crossfit import CrossFit
-from relusieve.inference.debiasing import Debiasing, allowing_for_bias
+from relusieve.inference.debiasing import Debiasing, bias_allowance
 from relusieve.inference.sample import Data
 from relusieve.inference.splines import Basis, mass_points
 
@@ -28,7 +30,7 @@ def mean_responses(
     x, rest, series = data.x[:, column], data.others([column]), data.series
     linear = data.z[:, rest if 20 * len(rest) < len(x) else []]
     controls = np.hstack([data.controls([column]), _interactions(data, column, linear)])
-    index = (mean.fitted - mean.fitted.mean())[:, None] / (mean.fitted.std() or 1)
+    index = (mean.fitted - data.mean(mean.fitted))[:, None] / (mean.fitted.std() or 1)
     index = index if rest or data.absorbed else index[:, :0]
     learnt = np.hstack([series.controls(index), _interactions(data, column, index)])
     basis = series.undersmoothed_basis(x, data.y, controls)
@@ -45,7 +47,9 @@ def mean_responses(
         moved = (data.with_values([column], t) for t in values)
         figures = np.column_stack((yield from outcome.at(moved)))
         points = _points(basis, values, controls.shape[1] + learnt.shape[1])
-        return debiasing(figures, fit.weights(points))
+        score = debiasing(figures, fit.weights(points), data.shares)
+        variance = data.dependence.variance(score.terms)
+        return Estimates.of(score.values, variance, score.events), variance.terms
 
     sketch = None
     parts, sketched, step = [], [], max(_CELLS_AT_ONCE // len(x), 1)
@@ -59,9 +63,10 @@ def mean_responses(
     # Confounding mostly tilts a curve. The rest of what networks change is largely noise that the
     # sampling error already has, so it counts half.
     at_anchors, _ = yield from estimate(anchors)
-    tilt = _slope(anchors, at_anchors.values - by_series[:_ANCHORS]) * (grid - x.mean())
+    tilt = _slope(anchors, at_anchors.values - by_series[:_ANCHORS]) * (grid - data.mean(x))
     remainder = estimates.values - by_series[_ANCHORS:] - tilt
-    return allowing_for_bias(estimates, np.hypot(tilt, remainder / 2), len(x)), np.hstack(sketched)
+    allowances = bias_allowance(np.hypot(tilt, remainder / 2), data)
+    return replace(estimates, allowances=allowances), np.hstack(sketched)
 
 
 def _points(basis: Basis, values: Matrix, beside: int) -> Matrix:

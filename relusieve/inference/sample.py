@@ -6,6 +6,8 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
 from relusieve.data import (
     INDEPENDENT,
@@ -18,7 +20,9 @@ from relusieve.data import (
     Events,
     Feature,
     Matrix,
+    Weights,
     bounds,
+    centre_and_spread,
     event_sizes,
     moments,
     numeric,
@@ -27,7 +31,10 @@ from relusieve.data import (
 from relusieve.inference.fixed_effects import FixedEffects
 from relusieve.inference.series import Series
 
+Rows = NDArray[np.intp]
+
 FEWEST_ROWS = 50
+_FEWEST_EFFECTIVE = 20  # rows, by Kish's formula
 ROWS_PER_COLUMN = 3
 LEVEL_ROWS, LEVEL_CLUSTERS = 10, 5  # the fewest with which a level can be compared with another
 _FEW_LEVELS = 20
@@ -46,36 +53,61 @@ class Data:
     declared: Dependence  # by the user
     features: list[Feature]
     absorbed: dict[Any, Codes]  # the categories that are fixed effects, by name
+    weights: Weights  # with a mean of 1, or None if all are equal
+    rows: Rows  # their places in the user's X
+    role: str = "feature"  # what messages call the column that is asked about
 
     @classmethod
-    def read(cls, X: Any, y: Any, groups: Any) -> Self:
+    def read(
+        cls, X: Any, y: Any, groups: Any = None, time: Any = None, sample_weight: Any = None
+    ) -> Self:
         columns = Columns()
-        sample = read_observations(columns, X, y, None, groups)
+        sample = read_observations(columns, X, y, sample_weight, groups, time=time, tabulate=False)
         absorbed, expanded = {}, []
         for k, (category, codes) in enumerate(zip(columns.categories, sample.x.codes, strict=True)):
-            if _has_many_levels(codes, sample.dependence.clusters):
+            if _has_many_levels(codes, sample.dependence):
                 absorbed[category.name] = codes
             else:
                 expanded.append(k)
-        x = columns.matrix(sample.x, expanded)
+        x, features = columns.matrix(sample.x, expanded), columns.features(sample.x, expanded)
+        weighted = np.ones(len(x)) if sample_weight is None else np.asarray(sample_weight, float)
+        rows, y = np.flatnonzero(weighted), numeric(sample.y)
+        return cls._of(x, y, sample.dependence, features, absorbed, sample.weights, rows)
+
+    def take(self, rows: Rows) -> Self:
+        """These rows, as a sample of their own."""
+        absorbed = {name: pd.factorize(codes[rows])[0] for name, codes in self.absorbed.items()}
+        weights = None if self.weights is None else self.weights[rows] / self.weights[rows].mean()
+        y, dependence = self.y_centre + self.y_scale * self.y[rows], self.declared.take(rows)
+        return self._of(
+            self.x[rows], y, dependence, self.features, absorbed, weights, self.rows[rows]
+        )
+
+    @classmethod
+    def _of(
+        cls, x: Matrix, y: Matrix, dependence: Dependence, features: list[Feature],
+        absorbed: dict[Any, Codes], weights: Weights, rows: Rows,
+    ) -> Self:  # fmt: skip
         n, width = x.shape
         if n < (least := max(FEWEST_ROWS, ROWS_PER_COLUMN * width)):
             raise ValueError(
                 f"X has {n} rows, too few for inference on {width} column(s), counting each "
                 f"category as one: it takes at least {least}"
             )
-        if shortage := sample.dependence.shortage:
-            raise ValueError(shortage)
-        y = numeric(sample.y)
-        centre, scale = map(float, moments(y, None))
+        if dependence.shortage:
+            raise ValueError(dependence.shortage)
+        if weights is not None and (worth := n / np.square(weights).mean()) < _FEWEST_EFFECTIVE:
+            raise ValueError(
+                f"sample_weight is so uneven that the rows are worth only {worth:.0f} of equal "
+                f"weight, too few for a standard error: it takes at least {_FEWEST_EFFECTIVE}"
+            )
+        centre, scale = map(float, moments(y, weights))
         if not scale:
             raise ValueError("y is constant, so there is nothing to explain")
-        centres, spreads = moments(x, None)
+        centres, spreads = moments(x, weights)
         z = (x - centres) / np.where(spreads > 0, spreads, np.inf)
-        features = columns.features(sample.x, expanded)
-        standard = (y - centre) / scale
-        outcome = standard, centre, scale, _bounds_of_mean(y)
-        data = cls(x, z, spreads, *outcome, sample.dependence, features, absorbed)
+        outcome = (y - centre) / scale, centre, scale, _bounds_of_mean(y)
+        data = cls(x, z, spreads, *outcome, dependence, features, absorbed, weights, rows)
         if data.series.absorbed and (free := data.series.absorbed.free_rows) < least:
             width += sum(int(codes.max()) + 1 for codes in absorbed.values())
             raise ValueError(
@@ -106,7 +138,17 @@ class Data:
     @cached_property
     def series(self) -> Series:
         codes = list(self.absorbed.values())
-        return Series(self.clusters, FixedEffects(codes, self.clusters) if codes else None)
+        absorbed = FixedEffects(codes, self.dependence, self.weights) if codes else None
+        return Series(self.dependence, absorbed, self.weights)
+
+    @cached_property
+    def shares(self) -> Matrix:
+        """Each row's share of the population."""
+        return (np.ones(len(self.y)) if self.weights is None else self.weights) / len(self.y)
+
+    def mean(self, values: Any) -> Any:
+        """Of each column, in the population."""
+        return np.average(values, axis=0, weights=self.weights)
 
     def unit_means(self, columns: list[int]) -> Matrix:
         """The fixed effects' part of these columns of z, where it is neither all nor nothing."""
@@ -118,6 +160,17 @@ class Data:
     def without(self, names: Collection[Any]) -> Self:
         """The same sample, with these categories no longer controlled for."""
         return replace(self, absorbed={k: v for k, v in self.absorbed.items() if k not in names})
+
+    def without_columns(self, columns: list[int]) -> Self:
+        """The same sample, as if these were constant."""
+        z, spreads = self.z.copy(), self.spreads.copy()
+        z[:, columns] = spreads[columns] = 0
+        return replace(self, z=z, spreads=spreads)
+
+    def with_outcome(self, y: Matrix) -> Self:
+        centre, scale = centre_and_spread(y, self.weights, robust=False)
+        standard, bounds = (y - centre) / scale, _bounds_of_mean(y)
+        return replace(self, y=standard, y_centre=centre, y_scale=scale, y_bounds=bounds)
 
     def others(self, columns: list[int]) -> list[int]:
         return [k for k in np.flatnonzero(self.spreads).tolist() if k not in columns]
@@ -148,11 +201,11 @@ class Data:
         return x
 
 
-def clusters_by_level(codes: Codes, clusters: Clusters) -> Codes:
-    """How many clusters, or else rows, each level has."""
-    if clusters is None:
-        return np.bincount(codes)
-    return np.bincount(np.unique(codes * len(codes) + clusters) // len(codes))
+def clusters_by_level(codes: Codes, dependence: Dependence) -> Codes:
+    """How many clusters or blocks of periods each level has, whichever is fewer; or else rows."""
+    pairs = (np.unique(codes * len(codes) + clusters) for clusters in dependence.partitions)
+    counts = [np.bincount(codes), *(np.bincount(each // len(codes)) for each in pairs)]
+    return np.asarray(np.min(counts, axis=0))
 
 
 def _bounds_of_mean(y: Matrix) -> tuple[float, float]:
@@ -161,8 +214,8 @@ def _bounds_of_mean(y: Matrix) -> tuple[float, float]:
     return (max(low, 0), min(high, 1)) if y.min() >= 0 and y.max() <= 1 else (low, high)
 
 
-def _has_many_levels(codes: Codes, clusters: Clusters) -> bool:
+def _has_many_levels(codes: Codes, dependence: Dependence) -> bool:
     """Too many for dummies, or many of which most are too small to be compared."""
     rows = np.bincount(codes)
-    small = (rows < LEVEL_ROWS) | (clusters_by_level(codes, clusters) < LEVEL_CLUSTERS)
+    small = (rows < LEVEL_ROWS) | (clusters_by_level(codes, dependence) < LEVEL_CLUSTERS)
     return len(rows) > MOST_DUMMIES or (len(rows) > _FEW_LEVELS and bool(small.mean() > 0.5))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relusieve.data import Clusters, Matrix
+from relusieve.data import Codes, Dependence, Matrix, Weights
 from relusieve.inference.fixed_effects import FixedEffects
 from relusieve.inference.least_squares import LeastSquares
 from relusieve.inference.splines import Basis, off_mass_points, spline_basis
@@ -14,21 +14,25 @@ _ROWS_PER_PIECE = 15
 _ROWS_PER_CONTROL, _MOST_CONTROLS = 10, 100  # beyond the columns themselves
 _MASSES_PER_CONTROL = 2
 _CLUSTERS_PER_COLUMN = 5
+_MOST_CELLS = 2**25  # of those further columns. On so many rows the networks need them least.
 
 
 @dataclass(frozen=True)
 class Series:
-    """Least squares on one sample's rows, with their clusters and their fixed effects."""
+    """Least squares on one sample's rows, with their dependence, weights and fixed effects."""
 
-    clusters: Clusters
+    dependence: Dependence
     absorbed: FixedEffects | None
+    weights: Weights
 
     def fit(self, *columns: Matrix) -> LeastSquares:
-        return LeastSquares(*columns, absorbed=self.absorbed)
+        return LeastSquares(*columns, absorbed=self.absorbed, weights=self.weights)
 
     def within(self, values: Matrix) -> Matrix:
         """Less their fixed effects, or else their mean."""
-        return self.absorbed.within(values) if self.absorbed else values - values.mean(axis=0)
+        if self.absorbed:
+            return self.absorbed.within(values)
+        return np.asarray(values - np.average(values, axis=0, weights=self.weights))
 
     def controls(self, z: Matrix) -> Matrix:
         """The columns, and as far as there is room, a spline in each and the products of pairs.
@@ -37,7 +41,10 @@ class Series:
         squares takes it out without shrinking.
         """
         room = min(self._free_rows(len(z)) // _ROWS_PER_CONTROL, _MOST_CONTROLS)
-        while not self._has_room(z, series := self.within(expanded(z, room))):
+        room = min(room, _MOST_CELLS // len(z))
+        while (series := self.within(expanded(z, room))).shape[1] > z.shape[1]:
+            if self._has_room(z, series):
+                break
             room = 2 * room // 3
         return series
 
@@ -53,8 +60,8 @@ class Series:
         y = beside.residuals(y)
 
         def criterion(pieces: int) -> float:
-            fit = LeastSquares(beside.residuals(spline_basis(x, pieces)(x)))
-            squares = np.square(fit.residuals(y)).sum() + 1e-12
+            fit = LeastSquares(beside.residuals(spline_basis(x, pieces)(x)), weights=self.weights)
+            squares = len(y) * np.average(fit.residuals(y) ** 2, weights=self.weights) + 1e-12
             # Akaike's, but stricter, and more so where a saw's tooth could be fitted to each value.
             return float(n * np.log(squares) + 3 * pieces + pieces**2 / 16)
 
@@ -65,16 +72,21 @@ class Series:
         return spline_basis(x, pieces)
 
     def _free_rows(self, n: int) -> int:
-        return self.absorbed.free_rows if self.absorbed else n
+        """Unequal weights make them worth fewer (Kish's effective size)."""
+        free = self.absorbed.free_rows if self.absorbed else n
+        if self.weights is None:
+            return free
+        return int(free * self.weights.mean() ** 2 / np.square(self.weights).mean())
 
     def _has_room(self, before: Matrix, after: Matrix) -> bool:
         """Columns that vary mostly between clusters could fit their means, and hide errors."""
-        if self.clusters is None:
-            return True
-        room = (int(self.clusters.max()) + 1) / _CLUSTERS_PER_COLUMN
+        return all(self._has_room_in(each, before, after) for each in self.dependence.partitions)
+
+    def _has_room_in(self, clusters: Codes, before: Matrix, after: Matrix) -> bool:
+        room = (int(clusters.max()) + 1) / _CLUSTERS_PER_COLUMN
         if after.shape[1] <= room:
             return True
-        spent, now = (self.fit(each).spent_between(self.clusters) for each in (before, after))
+        spent, now = (self.fit(each).spent_between(clusters) for each in (before, after))
         return now - spent <= room
 
 

@@ -9,7 +9,7 @@ from scipy import stats
 
 from relusieve.data import Feature, Matrix
 from relusieve.fitting import Fitting, together
-from relusieve.inference.base import Inference
+from relusieve.inference.base import Inference, OverlapWarning
 from relusieve.inference.conditioning import given_the_rest, propensities, side_by_side
 from relusieve.inference.covariance import along_learnt, covariances
 from relusieve.inference.crossfit import CrossFit, Learner
@@ -34,7 +34,7 @@ class SignificanceTest(Inference):
     and Horel and Giesecke's mean_squared_derivative of the fit. That is a size, and has no standard
     error. For a feature of two values or a category it is the mean squared difference from the
     first level, for a fixed effect that between two levels, and for a group the sum over its
-    features.
+    features. df is the least of its tests' degrees of freedom.
 
     Parameters
     ----------
@@ -85,9 +85,7 @@ class SignificanceTest(Inference):
     def _infer(self, learner: Learner) -> Fitting[Table]:
         data, wanted = learner.data, self.features
         untestable = [
-            k
-            for k, codes in data.absorbed.items()
-            if not is_testable(codes, data.declared.clusters)
+            k for k, codes in data.absorbed.items() if not is_testable(codes, data.declared)
         ]
         if wanted is None:
             wanted = [each for each in data.features if each.name not in untestable]
@@ -101,9 +99,9 @@ class SignificanceTest(Inference):
             if columns := _columns(group):
                 null = data.without([each.name for each in group])
                 if derived := derived_from(null, label, columns):
-                    self._warnings.append(derived.warning(label))
+                    self._cautions.append(OverlapWarning(derived.warning(label)))
                 free_dimensions(null, label, columns)
-        outcome = yield from learner.regress(data.y, data.others([]), beside_series=False)
+        outcome = yield from self._outcome(learner, beside_series=False)
         rows = yield from side_by_side(
             data,
             (
@@ -124,22 +122,23 @@ def _with_fixed_effects(
     absorbed = learner.data.absorbed
     data = learner.data.without([each.name for each in group])
     learner = replace(learner, data=data)
-    outcome = yield from learner.regress(data.y, data.others([]), beside_series=False)
+    outcome = yield from learner.outcome(beside_series=False)
     residuals = data.series.fit(data.controls([])).residuals(data.y - outcome.nonlinear_part)
     tests = [
-        level_test(residuals, absorbed[f.name], data.declared.clusters)
+        level_test(residuals, absorbed[f.name], data.declared, data.shares)
         for f in group
         if f.name in absorbed
     ]
-    rows = [(t.statistic, t.p_value, 2 * t.variance * data.y_scale**2) for t in tests]
+    rows = [(t.statistic, t.p_value, 2 * t.variance * data.y_scale**2, t.df) for t in tests]
     if rest := [each for each in group if each.name not in absorbed]:
         row = yield from _significance(learner.keyed(*_columns(rest)), outcome, label, rest)
-        rows.append((row["statistic"], row["p_value"], row["mean_squared_derivative"]))
-    statistics, p_values, sizes = zip(*rows, strict=True)
+        rows.append((row["statistic"], row["p_value"], row["mean_squared_derivative"], row["df"]))
+    statistics, p_values, sizes, dfs = zip(*rows, strict=True)
     return {
         "statistic": max(statistics),
         "p_value": _least(p_values),
         "mean_squared_derivative": sum(sizes),
+        "df": min(dfs),
     }
 
 
@@ -160,7 +159,7 @@ def _significance(
         learner.keyed(0, k).regress(each, rest) for k, each in enumerate([data.y, added])
     )
     residuals = null.residuals(data.y - of_y.nonlinear_part)
-    learnt, p_learnt = along_learnt(
+    learnt, p_learnt, df_learnt = along_learnt(
         data, residuals, null.residuals(added - of_added.nonlinear_part)[:, None]
     )
 
@@ -175,6 +174,7 @@ def _significance(
         "statistic": max(learnt, straight.max()),
         "p_value": _least([p_learnt, _least(p_straight)]),
         "mean_squared_derivative": sum(sizes) * data.y_scale**2,
+        "df": min(df_learnt, df.min()),
     }
 
 
@@ -202,11 +202,11 @@ def _mean_squared_derivative(data: Data, outcome: CrossFit, feature: Feature) ->
     if (levels := data.levels(feature)) is not None:
         points = (data.with_values(feature.columns, v) for _, v in levels)
         base, *others = yield from outcome.at(points)
-        return float(np.mean([np.square(other - base).mean() for other in others] or 0))
+        return float(np.mean([data.mean(np.square(other - base)) for other in others] or 0))
     x, step = data.x[:, feature.columns], _STEP * (data.spreads[feature.columns[0]] or 1)
     points = (data.with_values(feature.columns, x + h) for h in (step, -step))
     above, below = yield from outcome.at(points)
-    return float(np.square((above - below) / (2 * step)).mean())
+    return float(data.mean(np.square((above - below) / (2 * step))))
 
 
 def _columns(group: list[Feature]) -> list[int]:

@@ -21,11 +21,12 @@ def sample(request):
     )
 
 
-def coefficients(x, y, clusters, jackknife=False):
-    fit = LeastSquares(x)
+def coefficients(x, y, clusters, jackknife=False, weights=None):
+    fit = LeastSquares(x, weights=weights)
     dependence = INDEPENDENT if clusters is None else Clustered(clusters)
-    debiasing = Debiasing(y, fit.errors(y, clusters, jackknife), np.zeros(80), dependence)
-    return debiasing(np.zeros((80, 4)), fit.weights(np.eye(4)))[0]
+    debiasing = Debiasing(y, fit.errors(y, dependence, jackknife), np.zeros(80))
+    score = debiasing(np.zeros((80, 4)), fit.weights(np.eye(4)), np.full(80, 1 / 80))
+    return score.estimates(dependence)
 
 
 def test_errors_are_statsmodels_hc2(sample):
@@ -33,6 +34,16 @@ def test_errors_are_statsmodels_hc2(sample):
     peer = sm.OLS(y, sm.add_constant(x)).fit(cov_type="HC2")
     for clusters in (None, np.arange(80)):
         ours = coefficients(x, y, clusters)
+        np.testing.assert_allclose([ours.values, ours.errors], [peer.params, peer.bse])
+
+
+def test_weighted_errors_are_statsmodels_hc2(sample):
+    x, y, _ = sample
+    weights = np.exp(x[:, 1] / 2)
+    roots = np.sqrt(weights)
+    peer = sm.OLS(roots * y, roots[:, None] * sm.add_constant(x)).fit(cov_type="HC2")
+    for clusters in (None, np.arange(80)):
+        ours = coefficients(x, y, clusters, weights=weights)
         np.testing.assert_allclose([ours.values, ours.errors], [peer.params, peer.bse])
 
 
