@@ -6,6 +6,7 @@ a rate is out of its range.
 
 import argparse
 import sys
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -13,9 +14,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
+from sklearn.base import clone
 
 import relusieve as rs
 from bench.designs import DESIGNS, HOREL_GIESECKE, KINKED
+from bench.economic_designs import FOR_EFFECTS, FOR_EVERY_METHOD
 
 COVERAGE, SIZE = (0.92, 0.98), (0, 0.075)
 RANGES = {
@@ -31,6 +34,7 @@ HARD = {
     "fixed effects": RANGES | {"Theorem 4": (0.92, 1)},
     "rough": AT_LEAST | {"pointwise": (0.90, 1), "band": (0.88, 1)},
     "rough treatment": AT_LEAST,
+    "weak instrument": AT_LEAST,  # an interval that has no ends always covers
 }
 ALSO_AT_2000 = ("linear", "confounded")
 FEATURES = ["x1", "x2"]
@@ -90,10 +94,42 @@ def calibrate(run, name, n):
     return study(run, name, design, all_methods(design), n).join(line)
 
 
+def economic_rates(design, method, sample, rng):
+    """A study passes no weights and no second groups, so this fits with the sample's `data`."""
+    fitted = clone(method).set_params(random_state=int(rng.integers(2**32)), n_jobs=1)
+    with warnings.catch_warnings(action="ignore"):
+        table = fitted.fit(sample.x, sample.y, **(sample.data or {})).summary()
+    if isinstance(fitted, rs.AverageEffects):
+        hits = covers(table, pd.Series(design.effects))
+        return hits.rename({"x1": "effect", "x2": "null effect"})
+    if isinstance(fitted, rs.SignificanceTest):
+        return {"significance": table.p_value.x2 < 0.05}
+    return rates(design.design, sample, fitted)
+
+
+def calibrate_economic(run, name):
+    design = (FOR_EVERY_METHOD | FOR_EFFECTS)[name]
+    methods = {"effects": (design, rs.AverageEffects(list(design.effects), **design.settings))}
+    if name in FOR_EVERY_METHOD:
+        _ = design.design.curve
+        methods["significance"] = design, rs.SignificanceTest(["x2"])
+        methods["curve"] = design, rs.EffectCurve("x1")
+        methods["line"] = design.straightened(), rs.LinearityTest()
+    parts = []
+    for label, (own, method) in methods.items():
+        results = run(f"{label} {name}", own, partial(economic_rates, own, method), own.n).results
+        assert (results.status == "ok").all(), results.reason.dropna().iloc[0]
+        parts.append(results.set_index("replication").filter(list(RANGES)))
+    return pd.concat(parts, axis=1)
+
+
 def show(cells, columns):
     print("| design, n | " + " | ".join(columns) + " |\n" + "|---" * (len(columns) + 1) + "|")
     for label, cell in cells.items():
-        figures = [f"{100 * cell[c].mean():.1f} ({100 * cell[c].sem():.1f})" for c in columns]
+        figures = [
+            f"{100 * cell[c].mean():.1f} ({100 * cell[c].sem():.1f})" if c in cell else ""
+            for c in columns
+        ]
         print(f"| {label} | " + " | ".join(figures) + " |")
     print(flush=True)
 
@@ -106,14 +142,54 @@ def misses(label, values, low, high, errors):
 
 def misses_of(label, cell, ranges, errors):
     return [
-        m for rate, limits in ranges.items() for m in misses(label, cell[rate], *limits, errors)
+        m
+        for rate in ranges
+        if rate in cell
+        for m in misses(label, cell[rate], *ranges[rate], errors)
     ]
+
+
+def independent_rows_and_clusters(run):
+    wanted = [(name, 500) for name in DESIGNS] + [(name, 2000) for name in ALSO_AT_2000]
+    cells = {f"{name}, {n:,}": calibrate(run, name, n) for name, n in wanted}
+    hard = {f"{name}, 500": cells.pop(f"{name}, 500") for name in HARD if name in DESIGNS}
+    pooled = pd.concat(cells.values())
+    show(cells | {"pooled": pooled} | hard, [*RANGES, "x1 rejected"])
+    faults = misses_of("pooled", pooled, RANGES, 0)
+    for label, cell in (cells | hard).items():
+        faults += misses_of(label, cell, HARD.get(label.split(",")[0], RANGES), 2)
+    for label in ("linear, 500", "linear, 2,000"):
+        print(f"{label}: intervals are {cells[label].width.mean():.3f} times least squares'")
+        faults += misses(label, cells[label].width, 0, 1.3, 0)
+
+    tests = run("Horel and Giesecke", HOREL_GIESECKE, rs.SignificanceTest(), 2000, 50).results
+    for feature, p_values in tests.groupby("feature").p_value:
+        print(f"Horel and Giesecke, {feature}: rejected {(p_values < 0.05).mean():.0%}")
+        limits = (*SIZE, 2) if feature == "x8" else (0.9, 1, 0)
+        faults += misses(feature, p_values < 0.05, *limits)
+
+    kinked = study(run, "kinked", KINKED, {"curve": rs.EffectCurve("x1")}, 500)
+    show({"kinked, 500": kinked}, ["pointwise", "band"])
+    return faults + misses_of("kinked, 500", kinked, {"pointwise": COVERAGE, "band": COVERAGE}, 2)
+
+
+def economic_data(run):
+    cells, faults = {}, []
+    for name, design in (FOR_EVERY_METHOD | FOR_EFFECTS).items():
+        cells[f"{name}, {design.n:,}"] = cell = calibrate_economic(run, name)
+        faults += misses_of(name, cell, HARD.get(name, RANGES), 2)
+    show(cells, [rate for rate in RANGES if rate != "Theorem 4"])
+    return faults
+
+
+TABLES = {"basic": independent_rows_and_clusters, "economic": economic_data}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, default=Path("build/calibration"))
     parser.add_argument("--replications", type=int, default=200)
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
 
@@ -123,27 +199,7 @@ def main():
         return rs.simulate(design, methods, n, replications, seed, checkpoint, pool, 1, **more)
 
     with ProcessPoolExecutor() as pool:
-        wanted = [(name, 500) for name in DESIGNS] + [(name, 2000) for name in ALSO_AT_2000]
-        cells = {f"{name}, {n:,}": calibrate(run, name, n) for name, n in wanted}
-        hard = {label: cells.pop(label) for label in (f"{name}, 500" for name in HARD)}
-        pooled = pd.concat(cells.values())
-        show(cells | {"pooled": pooled} | hard, [*RANGES, "x1 rejected"])
-        faults = misses_of("pooled", pooled, RANGES, 0)
-        for label, cell in (cells | hard).items():
-            faults += misses_of(label, cell, HARD.get(label.split(",")[0], RANGES), 2)
-        for label in ("linear, 500", "linear, 2,000"):
-            print(f"{label}: intervals are {cells[label].width.mean():.3f} times least squares'")
-            faults += misses(label, cells[label].width, 0, 1.3, 0)
-
-        tests = run("Horel and Giesecke", HOREL_GIESECKE, rs.SignificanceTest(), 2000, 50).results
-        for feature, p_values in tests.groupby("feature").p_value:
-            print(f"Horel and Giesecke, {feature}: rejected {(p_values < 0.05).mean():.0%}")
-            limits = (*SIZE, 2) if feature == "x8" else (0.9, 1, 0)
-            faults += misses(feature, p_values < 0.05, *limits)
-
-        kinked = study(run, "kinked", KINKED, {"curve": rs.EffectCurve("x1")}, 500)
-        show({"kinked, 500": kinked}, ["pointwise", "band"])
-        faults += misses_of("kinked, 500", kinked, {"pointwise": COVERAGE, "band": COVERAGE}, 2)
+        faults = [fault for name in options.tables for fault in TABLES[name](run)]
     print("\n".join(["Out of range:", *faults]) if faults else "Every rate is in its range.")
     return bool(faults)
 

@@ -72,10 +72,13 @@ class Design:
         if self.periods:
             shared = self.draws(rng, (n, 5))[np.arange(n) // self.periods]
         u = (free + shared) / 2**0.5 if shared.any() else free
+        return self.covariates_from(rng, u), 2 * (shared[:, 0] + shared[:, 3]) * bool(self.periods)
+
+    def covariates_from(self, rng, u):
         x = pd.DataFrame({"a": u[:, 0], "b": 0.5 * u[:, 0] + 0.75**0.5 * u[:, 1], "c": u[:, 2]})
         x["x1"] = self.x1(rng, x, u[:, 3])
         x["x2"] = self.x2(rng, x, u[:, 4])
-        return x, 2 * (shared[:, 0] + shared[:, 3]) * bool(self.periods)
+        return x
 
     @cached_property
     def is_binary(self):

@@ -11,6 +11,7 @@ import numpy as np
 
 from relusieve.data.clusters import Clusters, by_cluster
 from relusieve.data.columns import Matrix
+from relusieve.data.scaling import Weights
 
 _MASS = 0.05  # of the rows, at y's least or greatest value, which then is a bound
 
@@ -37,27 +38,32 @@ def bounds(y: Matrix) -> tuple[float, float]:
     )
 
 
-def event_sizes(y: Matrix, residuals: Matrix, clusters: Clusters) -> Matrix:
-    """Each row's s = E[e^3] / E[e^2], which for a 0 or 1 of chance p is 1 - 2p."""
-    variation = residuals @ residuals + np.finfo(float).tiny
+def event_sizes(
+    y: Matrix, residuals: Matrix, clusters: Clusters, weights: Weights = None
+) -> Matrix:
+    """Each row's s = E[e^3] / E[e^2], which for a 0 or 1 of chance p is 1 - 2p.
+
+    The expectations are in the population that any weights describe.
+    """
+    tiny, weighted = np.finfo(float).tiny, residuals if weights is None else weights * residuals
     low, high = bounds(y)
     if np.isinf([low, high]).all():
-        cubes = np.sum(residuals**3)
+        cubes = weighted * residuals**2
         # James and Stein's shrinkage: one outlier from a symmetric heavy tail shows no skew.
-        kept = max(1 - np.sum(residuals**6) / (cubes**2 + np.finfo(float).tiny), 0)
-        sizes = np.full(len(y), kept * cubes / variation)
+        kept = max(1 - cubes @ cubes / (cubes.sum() ** 2 + tiny), 0)
+        sizes = np.full(len(y), kept * cubes.sum() / (weighted @ residuals + tiny))
     else:
-        sizes = _jumps(y - low, residuals) - _jumps(high - y, -residuals)
+        sizes = _jumps(y - low, residuals, weighted) - _jumps(high - y, -residuals, -weighted)
     # Events that strike a cluster's rows together are larger by the design effect.
-    design_effect = np.square(by_cluster(residuals, clusters)).sum() / variation
+    design_effect = np.square(by_cluster(weighted, clusters)).sum() / (weighted @ weighted + tiny)
     return np.asarray(sizes * max(design_effect, 1))
 
 
-def _jumps(distances: Matrix, residuals: Matrix) -> Matrix:
+def _jumps(distances: Matrix, residuals: Matrix, weighted: Matrix) -> Matrix:
     """Away from a bound: the typical jump, less twice the row's expected distance from it."""
     if np.isinf(distances[0]) or not distances.any():
         return np.zeros(len(distances))
     expected = np.maximum(distances - residuals, 0)
     # A row's own level of y is no jump, so it is the residuals that say how large they are.
-    jump = np.maximum(residuals, 0) @ distances / (np.maximum(residuals, 0).sum() or 1)
+    jump = np.maximum(weighted, 0) @ distances / (np.maximum(weighted, 0).sum() or 1)
     return np.asarray(np.maximum(jump - 2 * expected, 0))

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from relusieve.data import Dependence, Estimates, Events, Matrix, event_sizes
+from relusieve.data import Dependence, Estimates, Events, Matrix, Weights, event_sizes
 from relusieve.inference.least_squares import LeastSquares
 from relusieve.inference.sample import Data
 
@@ -44,9 +44,20 @@ class Debiasing:
     event_sizes: Matrix
 
     @classmethod
-    def of(cls, data: Data, residuals: Matrix, fit: LeastSquares, *, jackknife: bool) -> Self:
+    def of(
+        cls,
+        data: Data,
+        residuals: Matrix,
+        fit: LeastSquares,
+        *,
+        jackknife: bool,
+        population: Weights = None,
+    ) -> Self:
+        """`population` weighs the rows that the estimand is about, if not as the data do."""
         errors = fit.errors(residuals, data.dependence, jackknife)
-        return cls(residuals, errors, event_sizes(data.y, fit.residuals(residuals), data.clusters))
+        weights = data.weights if population is None else population
+        sizes = event_sizes(data.y, fit.residuals(residuals), data.clusters, weights)
+        return cls(residuals, errors, sizes)
 
     def __call__(self, figures: Matrix, weights: Matrix, shares: Matrix) -> Score:
         """`figures` and `weights` have a row for each observation and a column for each estimand.

@@ -53,7 +53,8 @@ class AverageDifferences(Estimand):
         means = yield from self.at_each_level(data, outcome)
         members, controls = data.members(self.feature), data.controls(self.feature.columns)
         shares, count = data.shares[:, None], members.shape[1]
-        inverse = members / np.maximum(self.expected, _LEAST_CHANCE / 2 * data.mean(members))
+        floors = np.maximum(_LEAST_CHANCE / 2, 1 / _most_weight(members.sum(axis=0)))
+        inverse = members / np.maximum(self.expected, floors * data.mean(members))
         fit = data.series.fit(members, controls)
         # The nearest weights to these that balance the controls exactly.
         points = np.column_stack([np.ones(count), np.eye(count, count + controls.shape[1])])
@@ -90,13 +91,18 @@ class OnTheTreated(Estimand):
         data = learner.data
         means = yield from self.at_each_level(data, outcome)
         untreated, treated = data.members(self.feature).T
-        chances = np.maximum(self.expected, _LEAST_CHANCE / 2 * data.mean(untreated) * np.r_[1, 0])
-        odds = data.shares * untreated * (chances[:, 1] / chances[:, 0] + 1e-9)
+        odds = self.expected[:, 1] / np.maximum(self.expected[:, 0], 1e-9) + 1e-9
+        fewer = min(treated.sum(), untreated.sum())
+        most = _most_weight(fewer) * max(data.mean(treated) / data.mean(untreated), 1)
+        odds = data.shares * untreated * np.minimum(odds, most)
         shares = data.shares * treated / data.mean(treated)
-        series = replace(data.series, weights=odds / odds.sum() + _TREATED_WEIGHT * shares)
+        stand_ins = odds / odds.sum()
+        series = replace(data.series, weights=stand_ins + _TREATED_WEIGHT * shares)
         controls = series.controls(data.z[:, data.others(self.feature.columns)])
         fit, contrast = series.fit(treated, controls), np.eye(1, 2 + controls.shape[1], 1)
-        debiasing = Debiasing.of(data, data.y - outcome.fitted, fit, jackknife=True)
+        debiasing = Debiasing.of(
+            data, data.y - outcome.fitted, fit, jackknife=True, population=stand_ins + shares
+        )
         score = debiasing(means[:, 1:] - means[:, :1], fit.weights(contrast), shares)
         return replace(score, bias=bias_allowance(fit.predict(means[:, 0], contrast), data))
 
@@ -109,3 +115,12 @@ class OnTheTreated(Estimand):
             f"The feature {self.feature.name!r} has poor overlap: {share:.0%} of the treated have "
             "next to no untreated rows like them. Leave those out, as `propensities_` shows them."
         )
+
+
+def _most_weight(rows: Matrix) -> Matrix:
+    """In an arm of so many rows, as a multiple of an equal weight: sqrt(rows) / 2.
+
+    One row then adds at most a quarter to the arm's variance, and the limit fades as the sample
+    grows (after Ionides 2008). Balancing the series makes up for most of what it cuts off.
+    """
+    return np.sqrt(rows) / 2

@@ -181,7 +181,7 @@ class Data:
 
     def events(self, weights: Matrix, residuals: Matrix) -> Events:
         """For the estimates `y @ weights`, given y's residuals from a model."""
-        return Events.of(weights, event_sizes(self.y, residuals, self.clusters))
+        return Events.of(weights, event_sizes(self.y, residuals, self.clusters, self.weights))
 
     def levels(self, feature: Feature) -> list[tuple[str, Matrix]] | None:
         """For a category or a column of two values: each level's name, and its values in x."""

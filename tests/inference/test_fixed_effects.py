@@ -7,6 +7,7 @@ import statsmodels.api as sm
 from scipy.special import expit
 
 import relusieve as rs
+from relusieve.data import INDEPENDENT, Clustered
 from relusieve.inference.fixed_effects import FixedEffects
 from relusieve.inference.least_squares import LeastSquares
 from relusieve.inference.level_test import level_test
@@ -33,7 +34,7 @@ def test_absorbing_is_least_squares_on_every_dummy(categories):
     x, y = 1 + rng.normal(size=(200, 2)), rng.normal(size=200)
     design = np.hstack([x, *(np.eye(each.max() + 1)[each] for each in codes)])
     coefficients = np.linalg.lstsq(design, y, rcond=None)[0]
-    absorbed = FixedEffects(codes, None)
+    absorbed = FixedEffects(codes, INDEPENDENT)
     fit = LeastSquares(x, absorbed=absorbed)
     np.testing.assert_allclose(fit.residuals(y), y - design @ coefficients, atol=1e-8)
     at_point = np.r_[2, -1, design[:, 2:].mean(axis=0)] @ coefficients
@@ -47,12 +48,16 @@ def test_levels_that_are_linked_only_in_a_chain_are_absorbed():
     codes = [link // 2, (link + 1) // 2]  # the dummies span those of `link`
     y = np.random.default_rng(0).normal(size=6000)
     within = y - np.bincount(link, y)[link] / 2
-    np.testing.assert_allclose(FixedEffects(codes, None).within(y + link), within, atol=1e-6)
+    np.testing.assert_allclose(FixedEffects(codes, INDEPENDENT).within(y + link), within, atol=1e-6)
 
 
 @pytest.mark.parametrize(
     ("clusters", "factor"),
-    [(None, 3 / 2), (np.arange(3000) // 30, 1), (np.arange(3000) % 50, 3 / 2)],
+    [
+        (INDEPENDENT, 3 / 2),
+        (Clustered(np.arange(3000) // 30), 1),
+        (Clustered(np.arange(3000) % 50), 3 / 2),
+    ],
 )
 def test_only_levels_that_cross_clusters_cost_degrees_of_freedom(clusters, factor):
     absorbed = FixedEffects([np.arange(3000) // 3], clusters)
@@ -95,11 +100,12 @@ def test_the_tests_and_the_curve_control_for_every_level():
     assert ((curve.band_low < truth) & (truth < curve.band_high)).all()
 
 
-@pytest.mark.parametrize("clusters", [None, np.arange(600) % 40])
-def test_levels_without_effects_are_rarely_significant(clusters):
+@pytest.mark.parametrize("dependence", [INDEPENDENT, Clustered(np.arange(600) % 40)])
+def test_levels_without_effects_are_rarely_significant(dependence):
     rng, codes = np.random.default_rng(0), np.arange(600) // 3
     noise = rng.normal(size=(400, 600)) * rng.uniform(0.2, 2, 600)
-    statistics, p_values, _ = np.transpose([level_test(each, codes, clusters) for each in noise])
+    tests = [level_test(each, codes, dependence, np.full(600, 1 / 600)) for each in noise]
+    statistics, p_values, *_ = np.transpose(tests)
     assert statistics.std() == pytest.approx(1, abs=0.11)
     assert np.mean(p_values < 0.05) == pytest.approx(0.05, abs=0.033)
 
