@@ -60,6 +60,10 @@ class Folds:
 
 class Dependence(ABC):
     @property
+    def has_time(self) -> bool:
+        return False
+
+    @property
     @abstractmethod
     def labels(self) -> Clusters:
         """The same for rows that it cannot tell apart, or None if all are independent."""

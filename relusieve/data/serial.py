@@ -36,6 +36,10 @@ class Serial(Dependence):
         return int(self.periods.max()) + 1
 
     @property
+    def has_time(self) -> bool:
+        return True
+
+    @property
     def labels(self) -> Codes:
         return self.periods
 

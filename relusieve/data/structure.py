@@ -46,11 +46,11 @@ def read_dependence(X: Any, n: int, groups: Any, time: Any) -> Dependence:
 def undeclared_dependence(residuals: Matrix, y: NDArray[Any], dependence: Dependence) -> str | None:
     """A warning, if residuals clearly follow those of the row before, in a way that `dependence`
     does not allow for. Rows that are sorted by y have such residuals without depending."""
+    if dependence.has_time:
+        return None
     apart = np.ones(len(y) - 1, bool)
-    for way in dependence.ways:
-        if isinstance(way, Serial):
-            return None
-        apart &= True if way.labels is None else np.diff(way.labels) != 0
+    for clusters in dependence.partitions:
+        apart &= np.diff(clusters) != 0
     rises, falls = np.count_nonzero(y[1:] > y[:-1]), np.count_nonzero(y[1:] < y[:-1])
     if min(rises, falls) <= _SORTED * len(y) or not apart.any() or not np.ptp(residuals):
         return None

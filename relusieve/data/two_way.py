@@ -21,6 +21,10 @@ class TwoWay(Dependence):
     first: Clustered
     second: Clustered | Serial
 
+    @property
+    def has_time(self) -> bool:
+        return self.second.has_time
+
     @cached_property
     def labels(self) -> Codes:
         return crossed(self.first.labels, self.second.labels)

@@ -68,10 +68,13 @@ class Inference(SieveMethod):
         return self._fit_each([self], [(X, y, groups, time, sample_weight)], True)[0]
 
     def summary(self) -> Table:
-        """The results as a DataFrame, whose columns the class describes."""
+        """The results as a DataFrame, whose columns the class describes.
+
+        It prints with the sample's size, and with each row's degrees of freedom, which are `df_`.
+        """
         check_is_fitted(self)
         summary = Summary(self._table.copy())
-        summary.heading = self._heading
+        summary.heading, summary.degrees_of_freedom = self._heading, self.df_
         return summary
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -92,8 +95,10 @@ class Inference(SieveMethod):
             data, repeats, (self._seed(),), optimizer_for(self.optimizer, len(data.y))
         )
         self._index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(np.shape(y)[0])
-        self._table: Table = yield from self._infer(learner)
+        table = yield from self._infer(learner)
         del self._index
+        self.df_ = pd.Series(table.pop("df"))
+        self._table: Table = table
 
     def _describe(self, data: Data) -> str:
         rows = f"n = {len(data.y):,}" + ("" if data.weights is None else ", weighted")
@@ -122,4 +127,5 @@ class Inference(SieveMethod):
             warnings.warn(" ".join(messages), kind, stacklevel=4)
 
     def _infer(self, learner: Learner) -> Fitting[Table]:
+        """The summary's columns, and one more, df."""
         raise NotImplementedError

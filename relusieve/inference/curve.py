@@ -35,8 +35,8 @@ class EffectCurve(Inference):
 
     With one feature that is the regression function. `summary()` has a row for each value on the
     grid: estimate, std_error, the pointwise ci_low and ci_high, and band_low and band_high, which
-    hold for all of the grid at once; the two parts of std_error, sampling_error and
-    bias_allowance; and the degrees of freedom, df.
+    hold for all of the grid at once; and the two parts of std_error, sampling_error and
+    bias_allowance.
 
     Parameters
     ----------

@@ -35,8 +35,8 @@ class AverageEffects(Inference):
     derivative that equals the coefficient in a linear model. Beside fixed effects, the differences
     between levels are weighted in that way too.
 
-    `summary()` has a row for each: estimate, std_error, p_value, ci_low, ci_high and estimand; the
-    two parts of std_error, sampling_error and bias_allowance; and the degrees of freedom, df.
+    `summary()` has a row for each: estimate, std_error, p_value, ci_low, ci_high and estimand; and
+    the two parts of std_error, sampling_error and bias_allowance.
 
     Parameters
     ----------

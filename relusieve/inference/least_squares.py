@@ -51,12 +51,13 @@ class LeastSquares:
     def errors(self, y: Matrix, dependence: Dependence, jackknife: bool) -> Matrix:
         """The residuals, enlarged by what the fit took from them.
 
-        That is HC2, or with clusters CR2, or the `jackknife` over them, CR3. Blocks of periods
-        count as clusters, and each way in which rows depend adds what it lost.
+        That is HC2, or with clusters CR2; or the `jackknife` over clusters or weighted rows, CR3
+        or HC3. Blocks of periods count as clusters, and each way of depending adds what it lost.
         """
         residuals = self.residuals(y) * (self._absorbed.inflation if self._absorbed else 1)
         if dependence.labels is None:
-            factors = _enlargement(np.square(self._basis).sum(axis=1), 0.5)
+            power = 1 if jackknife and np.ptp(self._roots) else 0.5
+            factors = _enlargement(np.square(self._basis).sum(axis=1), power)
             return np.where(factors > 0, factors * residuals, residuals.std())
         lost = sum(
             self._lost(self._roots * residuals, clusters, 1 if jackknife else 0.5)

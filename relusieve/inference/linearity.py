@@ -11,7 +11,7 @@ class LinearityTest(Inference):
     r"""Whether the conditional mean of y is linear in X's columns, against the sieve.
 
     Networks try to predict a linear model's residuals out of fold (after Shah and Bühlmann).
-    `summary()` has one row: statistic, its one-sided p_value, and its degrees of freedom, df.
+    `summary()` has one row: statistic, and its one-sided p_value.
 
     Parameters
     ----------

@@ -40,8 +40,10 @@ def mean_responses(
     by_series = series.fit(basis(x), controls).predict(data.y, points)
 
     fit = series.fit(basis(x), controls, learnt)
-    # A spline's ends may rest on a few clusters, whose errors the jackknife overstates.
-    debiasing = Debiasing.of(data, data.y - outcome.fitted, fit, jackknife=False)
+    # A spline's ends may rest on a few clusters, whose errors the jackknife overstates. In time and
+    # with weights, anything less falls short.
+    jackknife = data.dependence.has_time or data.weights is not None
+    debiasing = Debiasing.of(data, data.y - outcome.fitted, fit, jackknife=jackknife)
 
     def estimate(values: Matrix) -> Fitting[tuple[Estimates, Matrix]]:
         moved = (data.with_values([column], t) for t in values)

@@ -32,7 +32,9 @@ class Series:
         """Less their fixed effects, or else their mean."""
         if self.absorbed:
             return self.absorbed.within(values)
-        return np.asarray(values - np.average(values, axis=0, weights=self.weights))
+        if self.weights is None:
+            return np.asarray(values - values.mean(axis=0))
+        return np.asarray(values - self.weights @ values / self.weights.sum())
 
     def controls(self, z: Matrix) -> Matrix:
         """The columns, and as far as there is room, a spline in each and the products of pairs.

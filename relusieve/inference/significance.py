@@ -34,7 +34,7 @@ class SignificanceTest(Inference):
     and Horel and Giesecke's mean_squared_derivative of the fit. That is a size, and has no standard
     error. For a feature of two values or a category it is the mean squared difference from the
     first level, for a fixed effect that between two levels, and for a group the sum over its
-    features. df is the least of its tests' degrees of freedom.
+    features.
 
     Parameters
     ----------

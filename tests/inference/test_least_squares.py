@@ -37,13 +37,13 @@ def test_errors_are_statsmodels_hc2(sample):
         np.testing.assert_allclose([ours.values, ours.errors], [peer.params, peer.bse])
 
 
-def test_weighted_errors_are_statsmodels_hc2(sample):
+def test_weighted_errors_are_statsmodels_hc3(sample):
     x, y, _ = sample
     weights = np.exp(x[:, 1] / 2)
     roots = np.sqrt(weights)
-    peer = sm.OLS(roots * y, roots[:, None] * sm.add_constant(x)).fit(cov_type="HC2")
+    peer = sm.OLS(roots * y, roots[:, None] * sm.add_constant(x)).fit(cov_type="HC3")
     for clusters in (None, np.arange(80)):
-        ours = coefficients(x, y, clusters, weights=weights)
+        ours = coefficients(x, y, clusters, jackknife=True, weights=weights)
         np.testing.assert_allclose([ours.values, ours.errors], [peer.params, peer.bse])
 
 
