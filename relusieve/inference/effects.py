@@ -155,8 +155,8 @@ class AverageEffects(Inference):
     def _infer(self, learner: Learner) -> Fitting[Table]:
         data = learner.data
         instrument, by = (
-            None if each is None else find(data.features, each)
-            for each in (self.instrument, self.by)
+            None if each is None else find(data.features, each, argument)
+            for argument, each in (("instrument", self.instrument), ("by", self.by))
         )
         features = self._features(data, instrument, by)
 

@@ -100,9 +100,10 @@ class OnTheTreated(Estimand):
         series = replace(data.series, weights=stand_ins + _TREATED_WEIGHT * shares)
         controls = series.controls(data.z[:, data.others(self.feature.columns)])
         fit, contrast = series.fit(treated, controls), np.eye(1, 2 + controls.shape[1], 1)
-        debiasing = Debiasing.of(
-            data, data.y - outcome.fitted, fit, jackknife=True, population=stand_ins + shares
-        )
+        # Independent rows of equal weight need only HC2, though the odds weigh them here.
+        jackknife = data.weights is not None or data.clusters is not None
+        residuals, population = data.y - outcome.fitted, stand_ins + shares
+        debiasing = Debiasing.of(data, residuals, fit, jackknife=jackknife, population=population)
         score = debiasing(means[:, 1:] - means[:, :1], fit.weights(contrast), shares)
         return replace(score, bias=bias_allowance(fit.predict(means[:, 0], contrast), data))
 

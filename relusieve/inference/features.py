@@ -11,7 +11,7 @@ from relusieve import checks
 from relusieve.data import Feature
 
 
-def find(features: list[Feature], name: Any) -> Feature:
+def find(features: list[Feature], name: Any, argument: str = "a feature") -> Feature:
     """By its name, or else by its position. True is neither the name nor the position 1."""
     if isinstance(name, Feature):
         return name
@@ -22,7 +22,7 @@ def find(features: list[Feature], name: Any) -> Feature:
     positional = all(isinstance(each.name, str) for each in features) and not _is_flag(name)
     if positional and isinstance(name, Integral) and 0 <= int(name) < len(features):
         return features[int(name)]
-    checks.refuse("a feature", f"one of X's columns, {[each.name for each in features]}", name)
+    checks.refuse(argument, f"one of X's columns, {[each.name for each in features]}", name)
 
 
 def select(features: list[Feature], wanted: Any) -> list[tuple[Any, list[Feature]]]:

@@ -49,7 +49,7 @@ def test_the_plot_shows_the_summary_and_keeps_a_name_as_text():
     ax = model.plot(Figure().subplots())
     ax.figure.draw_without_rendering()
     np.testing.assert_array_equal(ax.lines[0].get_ydata(), model.summary().estimate)
-    assert (ax.get_xlabel(), len(ax.collections)) == (r"$\nonsense$", 2)
+    assert (ax.get_xlabel(), len(ax.collections)) == (r"$\nonsense$", 3)
 
 
 def test_extrapolation_warns():

@@ -57,15 +57,24 @@ def test_each_replication_is_judged_by_its_own_truth():
         rs.simulate(design, LinearRegression(), 25, 2)
 
 
+class Timeless(rs.AverageEffects):
+    def fit(self, X, y):
+        return super().fit(X, y)
+
+
 def test_a_features_own_truth_and_a_time_that_inference_ignores():
     def design(rng, n):
         x, b = rng.normal(size=n), rng.normal(0, 5)
         return rs.Sample(x, b * x + rng.normal(0, 0.1, n), time=np.arange(n), truth={0: b})
 
-    methods = {"effects": rs.AverageEffects(n_repeats=1), "line": LinearRegression()}
+    methods = {
+        "effects": Timeless(n_repeats=1),
+        "timed": rs.AverageEffects(n_repeats=1),
+        "line": LinearRegression(),
+    }
     with pytest.warns(rs.StudyWarning, match="3 replications of 'effects' warned.*takes no `time`"):
         study = rs.simulate(design, methods, 100, 3)
-    assert study.summary("estimate")["rmse"].item() < 0.1
+    assert study.summary("estimate")["rmse"].max() < 0.1
 
 
 class Shrunk(BaseEstimator):
