@@ -22,6 +22,7 @@ FOR_FEW_PERIODS = (
 _FORGOTTEN = 0.1  # an autocorrelation below this ends a series' memory
 _LONGEST_GAP = 0.1  # as a share of the periods
 _FEWEST_COSINES, _AMPLE_COSINES = 4, 12
+_MOST_COSINES = 120  # more would narrow an interval by about 1%
 _JITTER = 0.3  # of a block's length, by which the folds' edges move from one split to the next
 
 
@@ -97,12 +98,12 @@ class Serial(Dependence):
     def variance_within(self, terms: Matrix, groups: Codes) -> Matrix:
         """The part of the variance that comes from pairs of rows in one of these groups."""
         scales = self._scales(by_cluster(terms, self.periods))
-        phases = np.pi * (self.periods + 0.5) / self.length
+        phases = np.pi * (np.arange(self.length) + 0.5) / self.length
         members = sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
         total = np.zeros(terms.shape[1])
         for j, scale in enumerate(scales, 1):
             cosine = np.sqrt(2 / self.length) * np.cos(j * phases)
-            total += np.square(scale * (members @ (cosine[:, None] * terms))).sum(axis=0)
+            total += np.square(scale * (members @ (cosine[self.periods, None] * terms))).sum(axis=0)
         return total
 
     @property
@@ -113,7 +114,7 @@ class Serial(Dependence):
     @property
     def _most_cosines(self) -> int:
         """Lazarus, Lewis, Stock and Watson's 0.4 T^(2/3), or in a short series a few more."""
-        theirs = math.floor(0.4 * self.length ** (2 / 3))
+        theirs = min(math.floor(0.4 * self.length ** (2 / 3)), _MOST_COSINES)
         return max(theirs, min(_AMPLE_COSINES, self.length // 2), 1)
 
     def _scales(self, sums: Matrix) -> Matrix:

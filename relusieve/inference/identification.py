@@ -58,11 +58,12 @@ def check_effect(data: Data, feature: Feature) -> Derived | None:
         raise determined(data, feature.name, feature.columns)
     # A row whose fixed effect settles its level compares nothing.
     compared = (members == 1) & (np.abs(data.series.within(members)) > 1e-6)
+    units = "clusters or blocks of periods" if data.dependence.has_time else "clusters"
     for (name, _), member in zip(levels, compared.T, strict=True):
         rows = np.count_nonzero(member)
         counts = [len(np.unique(clusters[member])) for clusters in data.dependence.partitions]
         if rows < LEVEL_ROWS or min(counts, default=rows) < LEVEL_CLUSTERS:
-            found = f"{rows} rows" if rows < LEVEL_ROWS else f"{min(counts)} clusters"
+            found = f"{rows} rows" if rows < LEVEL_ROWS else f"{min(counts)} {units}"
             raise ValueError(
                 f"{called} has too few rows or clusters at its level {name!r} ({found}): merge "
                 f"that level with another, or leave the {data.role} out"
