@@ -13,10 +13,13 @@ from relusieve import checks
 from relusieve.data import undeclared_dependence
 from relusieve.fitting import Batch, Fitting, SieveMethod, optimizer_for
 from relusieve.inference.crossfit import CrossFit, Learner
+from relusieve.inference.rounds import in_small_rounds
 from relusieve.inference.sample import Data
 from relusieve.inference.summary import Summary
 from relusieve.table import Table
 from relusieve.training import Nadam
+
+_MOST_ROWS_TO_REPEAT = 250_000  # beyond these, the split hardly moves an answer
 
 
 class OverlapWarning(UserWarning):
@@ -89,13 +92,14 @@ class Inference(SieveMethod):
         self._cautions: list[Warning] = []
         repeats = checks.integer("n_repeats", self.n_repeats, high=1000)
         data = Data.read(X, y, groups, time, sample_weight)
+        repeats = repeats if len(data.y) <= _MOST_ROWS_TO_REPEAT else 1
         self._y_name = getattr(y, "name", None) or None
         self._heading = self._describe(data)
         learner = Learner(
             data, repeats, (self._seed(),), optimizer_for(self.optimizer, len(data.y))
         )
         self._index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(np.shape(y)[0])
-        table = yield from self._infer(learner)
+        table = yield from in_small_rounds(self._infer(learner))
         del self._index
         self.df_ = pd.Series(table.pop("df"))
         self._table: Table = table

@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import relusieve as rs
+from relusieve.inference import rounds
 from relusieve.training import batching
 from tests.support.samples import frame
 
@@ -49,6 +50,12 @@ def test_a_features_answer_is_the_same_among_others(kind):
         kind(which, random_state=0).fit(*sample()).summary() for which in (None, [2, "a"])
     )
     pd.testing.assert_frame_equal(part, whole.loc[["c", "a"]], check_exact=True)
+
+
+def test_training_a_few_folds_at_a_time_changes_nothing(method, monkeypatch):
+    whole = clone(method).fit(*sample()).summary()
+    monkeypatch.setattr(rounds, "_CELLS_AT_ONCE", 1000)
+    pd.testing.assert_frame_equal(method.fit(*sample()).summary(), whole, check_exact=True)
 
 
 def test_units_offsets_and_a_constant_column_do_not_matter(method):
