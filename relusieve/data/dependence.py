@@ -74,6 +74,11 @@ class Dependence(ABC):
         return self.labels
 
     @property
+    def jackknife_sets(self) -> Clusters:
+        """The sets of rows that a jackknife leaves out in turn."""
+        return self.clusters
+
+    @property
     def ways(self) -> list["Dependence"]:
         """Each way in which rows depend on each other, alone."""
         return [self]

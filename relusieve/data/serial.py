@@ -23,6 +23,7 @@ _FORGOTTEN = 0.1  # an autocorrelation below this ends a series' memory
 _LONGEST_GAP = 0.1  # as a share of the periods
 _FEWEST_COSINES, _AMPLE_COSINES = 4, 12
 _MOST_COSINES = 120  # more would narrow an interval by about 1%
+_FEWEST_STRETCHES = 8
 _JITTER = 0.3  # of a block's length, by which the folds' edges move from one split to the next
 
 
@@ -48,6 +49,12 @@ class Serial(Dependence):
     def clusters(self) -> Codes:
         """Blocks of consecutive periods, as many as the variance can have cosines."""
         return self.periods * self._most_cosines // self.length
+
+    @property
+    def jackknife_sets(self) -> Codes:
+        """Blocks of twice that length. Slow regressors fit part of a row's error from far away."""
+        count = max(self._most_cosines // 2, min(_FEWEST_STRETCHES, self._most_cosines))
+        return self.periods * count // self.length
 
     @property
     def counts(self) -> list[str]:
@@ -121,10 +128,10 @@ class Serial(Dependence):
         """sqrt(T / v) for each column's first v cosines, and 0 for the rest.
 
         A cosine that turns within the sums' memory misses part of their variance, so v is at most
-        T / (2 (memory + 1)).
+        T / (4 memory + 2).
         """
         most = self._most_cosines
-        counts = np.minimum(self.length // (2 * (memory(sums) + 1)), most)
+        counts = np.minimum(self.length // (4 * memory(sums) + 2), most)
         counts = np.maximum(counts, min(_FEWEST_COSINES, most))
         used = np.arange(min(most, self.length - 1))[:, None] < counts
         return np.asarray(used * np.sqrt(self.length / counts))

@@ -56,13 +56,12 @@ class LeastSquares:
         """
         residuals = self.residuals(y) * (self._absorbed.inflation if self._absorbed else 1)
         if dependence.labels is None:
-            power = 1 if jackknife and np.ptp(self._roots) else 0.5
+            power = 1.0 if jackknife and np.ptp(self._roots) else 0.5
             factors = _enlargement(np.square(self._basis).sum(axis=1), power)
             return np.where(factors > 0, factors * residuals, residuals.std())
-        lost = sum(
-            self._lost(self._roots * residuals, clusters, 1 if jackknife else 0.5)
-            for clusters in dependence.partitions
-        )
+        power, sets = 1 if jackknife else 0.5, (way.jackknife_sets for way in dependence.ways)
+        scaled = self._roots * residuals
+        lost = sum(self._lost(scaled, each, power) for each in sets if each is not None)
         return np.asarray(residuals + lost / self._roots)
 
     def _lost(self, residuals: Matrix, clusters: Codes, power: float) -> Matrix:
