@@ -34,7 +34,7 @@ INLINE void add_to_doubles(double* sums, Pack term) { *sums += term; }
 struct alignas(16) Quad {
   float part[4];
 };
-INLINE int quads(int count) { return (count + 3) >> 2; }
+INLINE int quads(unsigned count) { return (count + 3) / 4; }
 
 // A sink takes a gradient of one float or of a quad.
 using Grain = Quad;
