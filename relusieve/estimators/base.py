@@ -14,6 +14,7 @@ from relusieve import checks
 from relusieve.data import Columns, Matrix, Observations, read_observations
 from relusieve.estimators.diagnosis import as_warnings, diagnose, judge
 from relusieve.estimators.encoding import Encoder
+from relusieve.estimators.neighbours import undeclared_time
 from relusieve.estimators.summary import Summary, summarize
 from relusieve.fitting import (
     Batch,
@@ -42,7 +43,9 @@ class SieveEstimator(SieveMethod):
     n_networks: int | None = None
     standardize: bool = True
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+    ) -> Self:
         """Fit the networks. A failed fit warns.
 
         Parameters
@@ -51,24 +54,27 @@ class SieveEstimator(SieveMethod):
         y : array of (n,)
         sample_weight : array of (n,), optional
             Survey weights, or the counts of a table that lists each y once for each x.
-        groups : array of (n,), optional
-            Each row's cluster. Validation keeps a cluster in one fold.
+        groups : array of (n,) or (n, 2), or a frame, optional
+            Each row's cluster, in one way or two. Validation keeps a cluster in one fold.
+        time : array of (n,), optional
+            Each row's period, as numbers or dates; by default any dates in X's index. Validation
+            holds out blocks of periods.
 
         Returns
         -------
         self
         """
-        return self._fit_each([self], [(X, y, sample_weight, groups)], True)[0]
+        return self._fit_each([self], [(X, y, sample_weight, groups, time)], True)[0]
 
     def summary(self) -> Summary:
         """What was chosen, how it validated against a linear model, and how training went."""
         check_is_fitted(self)
         if self.diagnosis_ is None:
             raise ValueError("there is no summary of a fit that was made with diagnose=False")
-        name, estimates = type(self).__name__, self._estimates()
         return summarize(
-            name, self._n, self.sieve_, self._ensemble, self.diagnosis_, estimates, *self._error()
-        )
+            type(self).__name__, self._n, self._counts, self.sieve_,
+            self._ensemble, self.diagnosis_, self._estimates(), *self._error(),
+        )  # fmt: skip
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "diagnosis_")
@@ -84,21 +90,25 @@ class SieveEstimator(SieveMethod):
             )
             message = f"{which} failed: {failures[0]}. See summary()."
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        if cautions := [each._cautions for each in models if each._cautions]:
+            which = f"{len(cautions)} of {len(models)} fits warned. One: " * (len(models) > 1)
+            warnings.warn(which + " ".join(cautions[0]), stacklevel=4)
 
     def _fit(
         self, batch: Batch, X: Any, y: Any,
-        sample_weight: Any = None, groups: Any = None, data: Any = None,
+        sample_weight: Any = None, groups: Any = None, time: Any = None, data: Any = None,
     ) -> Fitting[Matrix | None]:  # fmt: skip
         """It returns what `_outputs(X)` would, if the fit has already worked that out."""
         self.__dict__.pop("diagnosis_", None)  # a fit that raises leaves nothing half fitted
         self._columns = Columns()
-        sample = read_observations(self._columns, X, y, sample_weight, groups, data)
+        sample = read_observations(self._columns, X, y, sample_weight, groups, data, time)
         if type(X) is np.ndarray:  # it has no names, and scikit-learn is slow to find that out
             self.__dict__.pop("feature_names_in_", None)
             self.n_features_in_ = X.shape[1]
         else:
             validate_data(self, X, skip_check_array=True)
         self._n, self._count = len(sample.y), sample.count
+        self._counts = sample.dependence.counts
         settings = self._settings(self._n, batch)
         self._encoder = Encoder(self._columns, checks.flag("standardize", self.standardize))
         z, n_linear = self._encoder.fit(sample.x, sample.weights)
@@ -111,13 +121,24 @@ class SieveEstimator(SieveMethod):
         self.sieve_ = self._given_sieve or self.networks_.sieve
         outputs = yield from self._mean_outputs(problem.inputs)
         self._finish(problem, outputs, batch.diagnose)
-        if self._ensemble.held_out is not None:  # a fitted model keeps no data
-            self._ensemble = replace(self._ensemble, held_out=None)
-        verdict = judge(problem, settings, self._ensemble, self._training_scores(outputs))
-        self._warnings = as_warnings(verdict.failure)
-        self.diagnosis_ = diagnose(problem, self._ensemble, verdict) if batch.diagnose else None
+        yield from self._review(problem, settings, self._training_scores(outputs), batch.diagnose)
         # Weights can drop or repeat rows, and a row's own level effects come from other folds.
         return outputs if sample_weight is None and not self._encoder.has_level_effects else None
+
+    def _review(
+        self, problem: Problem, settings: Settings, scores: Matrix, fully: bool
+    ) -> Fitting[None]:
+        """Sets the warnings and `diagnosis_`. A fit that validated nothing does not suffer from
+        undeclared time, so it leaves that warning to a standard error."""
+        is_validated, self._undeclared = self._ensemble.held_out is not None, None
+        if self._count is None and (is_validated or fully):
+            self._undeclared = yield from undeclared_time(problem, settings, self._ensemble, scores)
+        self._cautions = [self._undeclared] if self._undeclared and is_validated else []
+        if is_validated:  # a fitted model keeps no data
+            self._ensemble = replace(self._ensemble, held_out=None)
+        verdict = judge(problem, settings, self._ensemble, scores)
+        self._warnings = as_warnings(verdict.failure) + self._cautions
+        self.diagnosis_ = diagnose(problem, self._ensemble, verdict) if fully else None
 
     def _settings(self, n: int, batch: Batch) -> Settings:
         if n not in batch.by_size:

@@ -85,8 +85,9 @@ class SieveModel(SieveEstimator):
     coefficients: Mapping[str, ArrayLike] | None = None
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, data: Any = None
-    ) -> Self:
+        self, X: Any, y: Any,
+        sample_weight: Any = None, groups: Any = None, time: Any = None, data: Any = None,
+    ) -> Self:  # fmt: skip
         """Fit the networks and the coefficients. A failed fit warns.
 
         Parameters
@@ -95,8 +96,11 @@ class SieveModel(SieveEstimator):
             The networks' inputs.
         y : array of (n,)
         sample_weight : array of (n,), optional
-        groups : array of (n,), optional
-            Each row's cluster. Validation keeps a cluster in one fold.
+        groups : array of (n,) or (n, 2), or a frame, optional
+            Each row's cluster, in one way or two. Validation keeps a cluster in one fold.
+        time : array of (n,), optional
+            Each row's period, as numbers or dates; by default any dates in X's index. Validation
+            holds out blocks of periods.
         data : dict or frame, optional
             The loss's other arguments, each of (n,), or of (n, k) for a sequence of k.
 
@@ -104,7 +108,7 @@ class SieveModel(SieveEstimator):
         -------
         self
         """
-        return self._fit_each([self], [(X, y, sample_weight, groups, data)], True)[0]
+        return self._fit_each([self], [(X, y, sample_weight, groups, time, data)], True)[0]
 
     def predict(self, X: Any) -> Matrix:
         """The loss's f at each row of X.

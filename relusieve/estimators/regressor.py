@@ -1,5 +1,6 @@
 """`SieveRegressor`."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeGuard
@@ -131,8 +132,8 @@ class SieveRegressor(RegressorMixin, SieveEstimator):
         r"""Theorem 4's interval for the mean of the true function over the rows that were fitted.
 
         It is centred on the mean of y, which is that of the fit once the intercept is solved, so it
-        says nothing else about the fit. It is robust to heteroskedasticity, and to `fit`'s groups.
-        With residuals e and clusters c, of which there are G, its variance is
+        says nothing else about the fit. It is robust to heteroskedasticity, and to `fit`'s groups
+        and time. With residuals e and clusters c, of which there are G, its variance is
 
         .. math:: \frac{G}{G - 1} \sum_c \Big(\frac1n \sum_{i \in c} (e_i - \bar e)\Big)^2.
 
@@ -152,6 +153,8 @@ class SieveRegressor(RegressorMixin, SieveEstimator):
             raise ValueError("an interval needs a fit with standardize=True or diagnose=True")
         if self._shortage:
             raise ValueError(self._shortage)
+        if self._undeclared:
+            warnings.warn(self._undeclared, stacklevel=2)
         mean = self._mean.scaled(self._y_scale, self._y_centre)
         return Table(mean.columns(checks.level(level)), index=["mean of f0"])
 
@@ -198,10 +201,7 @@ class SieveRegressor(RegressorMixin, SieveEstimator):
     def _estimate_mean(self, problem: Regression, outputs: Matrix) -> Estimates:
         """Residuals in the sample are too small, so they are out of fold where there are any."""
         fitted, shares = outputs + self._offset, problem.weights_of(EVERY_ROW) / len(problem.y)
-        if self._ensemble.held_out is not None:
-            rows, scores = self._ensemble.held_out
-            fitted[rows] = scores
-        residuals = problem.y[:, None] - fitted
+        residuals = problem.y[:, None] - self._ensemble.out_of_fold(fitted)
         residuals -= shares @ residuals
         weights = shares[:, None]
         clusters = problem.dependence.clusters

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from relusieve.estimators.diagnosis import Diagnosis
-from relusieve.fitting import Candidate, Ensemble, Linear
+from relusieve.fitting import Candidate, Ensemble, Gain, Linear
 from relusieve.sieve import Bound, OutputLp, Sieve
 
 _NEXT_LINE = "\n" + " " * 12
@@ -18,10 +18,10 @@ class Summary(str):
 
 
 def summarize(
-    name: str, n: int, sieve: Sieve, ensemble: Ensemble, found: Diagnosis,
+    name: str, n: int, counts: list[str], sieve: Sieve, ensemble: Ensemble, found: Diagnosis,
     estimates: list[str], error: str, in_units: Callable[[float], float],
 ) -> Summary:  # fmt: skip
-    """`error` names what `in_units` makes of a risk."""
+    """`counts` are of clusters and periods. `error` names what `in_units` makes of a risk."""
     d = ensemble.networks.n_inputs
     size = sieve.complexity(n, d, found.input_bound)
 
@@ -31,6 +31,7 @@ def summarize(
     chosen = sorted(ensemble.shares.items(), key=lambda item: -item[1])
     shown = [f"{share:4.0%}  {_candidate(each)}" for each, share in chosen if share >= 0.005]
     bounded = found.units + sum(len(part) * (part.sieve.outputs or 1) for _, part in ensemble.parts)
+    gain = ensemble.gain and _gain(ensemble.gain, error, in_units)
     lines = {
         "FAILED": found.failure,
         "Estimates": _NEXT_LINE.join(estimates),
@@ -39,6 +40,7 @@ def summarize(
         "Validated": beside_linear(*ensemble.validated) + " (on the folds that chose it)"
         if ensemble.validated
         else "no, since nothing was left to choose",
+        "Gain": gain,
         "In sample": beside_linear(found.training_risk, found.linear_risk),
         "Training": "settled"
         if found.settled
@@ -51,7 +53,14 @@ def summarize(
         f"C* = {_from_log(size.log_c_star)}, for inputs within +-{found.input_bound:.3g}",
     }
     body = [f"{label:12}{text}" for label, text in lines.items() if text]
-    return Summary("\n".join([f"{name} on {n:,} rows of {d:,} inputs", *body]))
+    within = f", in {' and '.join(counts)}" if counts else ""
+    return Summary("\n".join([f"{name} on {n:,} rows of {d:,} inputs{within}", *body]))
+
+
+def _gain(gain: Gain, error: str, in_units: Callable[[float], float]) -> str:
+    if not gain.on_constant:
+        return f"not clear over a constant, whose {error} is {in_units(gain.constant_risk):.4g}"
+    return f"{'clear' if gain.on_line else 'not clear'} over the linear model"
 
 
 def _candidate(candidate: Candidate) -> str:

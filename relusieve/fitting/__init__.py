@@ -6,7 +6,7 @@ from relusieve.fitting.candidates import Candidate, Linear, Settings, Trained
 from relusieve.fitting.classification import Classification, Multinomial
 from relusieve.fitting.cross_validation import CrossValidation
 from relusieve.fitting.defaults import NUISANCE_BUDGET, default_n_networks
-from relusieve.fitting.ensemble import Ensemble, fit_ensemble
+from relusieve.fitting.ensemble import Ensemble, Gain, fit_ensemble
 from relusieve.fitting.linear import fit_ridge, linear_scores, log_probabilities
 from relusieve.fitting.models import Model
 from relusieve.fitting.objective import Objective
@@ -25,6 +25,7 @@ __all__ = [
     "CrossValidation",
     "Ensemble",
     "Fitting",
+    "Gain",
     "Linear",
     "Model",
     "Multinomial",

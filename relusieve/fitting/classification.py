@@ -42,6 +42,9 @@ class Classification(Problem):
         losses: Matrix = -(self._smoothed[rows] * log_probabilities(scores)).sum(axis=-1)
         return losses
 
+    def working_residuals(self, scores: Matrix) -> Matrix:
+        return -cross_entropy(scores, self._smoothed, np.ones(len(scores)))[1]
+
     def fit_linear(self, rows: Rows, penalty: float) -> Matrix:
         return fit_logistic(
             self.z[rows, : self.n_linear],

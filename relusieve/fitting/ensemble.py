@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +20,17 @@ from relusieve.fitting.problems import Problem, risk
 from relusieve.fitting.requests import requests_for
 from relusieve.fitting.scheduler import Fitting
 from relusieve.fitting.search import staged_search
+from relusieve.fitting.selection import OutOfFold
 from relusieve.fitting.shares import apportion, by_counts, earned_shares, in_one_valley, mixture
 from relusieve.training import Networks
+
+
+class Gain(NamedTuple):
+    """Whether a fit clearly beat each rival out of fold."""
+
+    on_line: bool
+    on_constant: bool
+    constant_risk: float
 
 
 @dataclass(frozen=True)
@@ -37,6 +47,14 @@ class Ensemble:
     settled: bool | None = None  # by validation, if that chose the training's length
     held_out: tuple[NDArray[np.intp], Matrix] | None = None  # rows, and their out-of-fold scores
     orthogonal: Orthogonal = field(default_factory=Orthogonal)  # the coefficients that were held
+    gain: Gain | None = None
+
+    def out_of_fold(self, scores: Matrix) -> Matrix:
+        """These scores of the training rows, but for those that validation held out."""
+        if self.held_out is not None:
+            scores = scores.copy()
+            scores[self.held_out[0]] = self.held_out[1]
+        return scores
 
 
 def fit_ensemble(problem: Problem, settings: Settings) -> Fitting[Ensemble]:
@@ -100,8 +118,17 @@ def _refit(cv: CrossValidation, rng: np.random.Generator) -> Fitting[Ensemble]:
     trained = [(part.candidate, part.networks) for part in parts]
     return Ensemble(
         networks, trained, shares, factor, offsets, coefficients,
-        validated, held_out=(rows, scores), orthogonal=orthogonal,
+        validated, held_out=(rows, scores), orthogonal=orthogonal, gain=_gain(cv, scores),
     )  # fmt: skip
+
+
+def _gain(cv: CrossValidation, scores: Matrix) -> Gain:
+    """Where nothing predicts y, a fit beats least squares merely by being nearer a constant."""
+    problem, rows = cv.problem, cv.folds.rows
+    flat = problem.constant_scores()[rows]
+    own, constant = (OutOfFold.of(problem, each, cv.folds) for each in (scores, flat))
+    line = cv.results[cv.baseline]
+    return Gain(own.clearly_beats(line), own.clearly_beats(constant), risk(problem, flat, rows))
 
 
 def _train(cv: CrossValidation, counts: Counter[Trained]) -> Fitting[list[Part]]:

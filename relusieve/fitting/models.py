@@ -91,6 +91,11 @@ class Model(Problem):
         with np.errstate(over="ignore"):
             return (losses - self._constant_losses[rows]) / self.frame.unit
 
+    def working_residuals(self, scores: Matrix) -> Matrix:
+        with np.errstate(all="ignore"):
+            slopes = self.objective.evaluate(self.frame.point(scores))[1] @ self.frame.directions
+            return -np.nan_to_num(slopes[:, : self.n_outputs] / self.frame.unit).clip(-1e9, 1e9)
+
     def bounded_losses(self, scores: Matrix, rows: Rows) -> Matrix:
         """For squares, the limit is the loss of four times the largest residual."""
         largest = max(np.abs(self._slopes[:, : self.n_outputs]).max(), 2)

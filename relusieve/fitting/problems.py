@@ -77,6 +77,10 @@ class Problem(ABC):
     def row_losses(self, scores: Matrix, rows: Rows) -> Matrix: ...
 
     @abstractmethod
+    def working_residuals(self, scores: Matrix) -> Matrix:
+        """Each row's downhill slope in each output. At the truth its mean given x is 0."""
+
+    @abstractmethod
     def fit_linear(self, rows: Rows, penalty: float) -> Matrix: ...
 
     @abstractmethod
@@ -126,6 +130,11 @@ class Regression(Problem):
 
     def row_losses(self, scores: Matrix, rows: Rows) -> Matrix:
         return self.loss.of(self.y[rows] - scores[..., 0])
+
+    def working_residuals(self, scores: Matrix) -> Matrix:
+        residuals = self.y - self.clipped(scores)[:, 0]
+        slopes: Matrix = self.loss.of(residuals) / np.where(residuals, residuals, 1)
+        return slopes[:, None]
 
     def fit_linear(self, rows: Rows, penalty: float) -> Matrix:
         return fit_location(
