@@ -8,6 +8,7 @@ from relusieve.data.estimates import Estimates
 from relusieve.data.events import Events, bounds, event_sizes
 from relusieve.data.folds import copies_of_rows
 from relusieve.data.observations import Observations, numeric, read_data, read_observations
+from relusieve.data.repair import Repair
 from relusieve.data.scaling import Scaler, Weights, centre_and_spread, moments
 from relusieve.data.structure import undeclared_dependence
 from relusieve.data.vectors import per_row
@@ -28,6 +29,7 @@ __all__ = [
     "Folds",
     "Matrix",
     "Observations",
+    "Repair",
     "Scaler",
     "Variance",
     "Weights",

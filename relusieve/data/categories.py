@@ -18,13 +18,16 @@ UNKNOWN = -1
 
 @dataclass(frozen=True)
 class Category:
+    """If any value is missing, the last level is None."""
+
     name: Any
     levels: list[Any]  # those that occur, sorted by their text, so that no declared order matters
     order: list[int]  # the codes as the user declared their levels, or else as they are
 
     @classmethod
     def of(cls, name: Any, values: NDArray[Any], declared: Iterable[Any]) -> Self:
-        levels = sorted(distinct(values)[1], key=str)
+        which, labels = distinct(values)
+        levels = sorted(labels, key=str) + [None] * bool((which < 0).any())
         code_of = {level: code for code, level in enumerate(levels)}
         first = [code_of[level] for level in declared if level in code_of]
         return cls(name, levels, list(dict.fromkeys([*first, *range(len(levels))])))
@@ -34,20 +37,21 @@ class Category:
         which, labels = distinct(values)
         code_of = {level: code for code, level in enumerate(self.levels)}
         codes = [code_of.get(label, UNKNOWN) for label in labels]
+        named = [level for level in self.levels if level is not None]
         # A file reader or Polars may have made text of numbers, but the text "02" is not "2".
-        if UNKNOWN in codes and not all(isinstance(x, str) for x in [*self.levels, *labels]):
+        if UNKNOWN in codes and not all(isinstance(x, str) for x in [*named, *labels]):
             by_reading: dict[object, int] = {}
-            for code, reading in enumerate(map(_reading, self.levels)):
+            for code, reading in enumerate(map(_reading, named)):
                 by_reading[reading] = UNKNOWN if reading in by_reading else code
             codes = [
                 by_reading.get(_reading(label), UNKNOWN) if code == UNKNOWN else code
                 for label, code in zip(labels, codes, strict=True)
             ]
-        return np.array(codes, np.intp)[which]
+        return np.array([*codes, code_of.get(None, UNKNOWN)], np.intp)[which]
 
 
 def distinct(values: NDArray[Any]) -> tuple[Codes, list[Any]]:
-    """Each row's place among the distinct values, and those values."""
+    """Each row's place among the distinct values, or -1 if it is missing; and those values."""
     which, labels = pd.factorize(values)
     if labels.dtype == np.float32:  # its 0.1 is meant as 0.1
         labels = labels.astype(str).astype(float)

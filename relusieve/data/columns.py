@@ -34,13 +34,15 @@ def check_alignment(**arguments: Any) -> None:
             )
 
 
-def check_values(what: str, columns: dict[Any, NDArray[Any]], labels: Collection[Any] = ()) -> None:
-    """Refuses missing values and infinities, and dates except in the columns of `labels`."""
+def check_values(
+    what: str, columns: dict[Any, NDArray[Any]], labels: Collection[Any] = (), holes: bool = False
+) -> None:
+    """Refuses missing values unless `holes`; and infinities and dates, except in `labels`."""
     missing = "missing values (NaN)"
     faults: dict[str, Callable[[NDArray[Any]], object]] = {
-        missing: lambda values: pd.isna(values).any(),
+        missing: lambda values: not holes and pd.isna(values).any(),
         "infinity": lambda values: values.dtype.kind == "f" and np.isinf(values).any(),
-        "dates or times, which must first be made numbers": lambda values: _kind(values) in _DATES,
+        "dates or times, which must first be made numbers": _has_dates,
     }
     for fault, found in faults.items():
         checked = [name for name in columns if fault == missing or name not in labels]
@@ -96,9 +98,14 @@ class Covariates(NamedTuple):
 
 
 class Columns:
-    """Learns from one X which columns are categories, and then reads any X that is like it."""
+    """Learns from one X which columns are categories, and then reads any X that is like it.
 
-    def __init__(self) -> None:
+    With `holes` it takes missing values, which stay NaN among the numbers.
+    """
+
+    def __init__(self, holes: bool = False) -> None:
+        self._holes = holes
+        self._blank: list[Any] = []  # the columns that had no value, and so have no type
         self.names: list[Any] | None = None
         self.categories: list[Category] = []
 
@@ -108,13 +115,15 @@ class Columns:
 
     def learn(self, X: Any) -> Covariates:
         if (frame := _as_frame(X)) is None:
-            return Covariates(_as_matrix(X), [])
+            return Covariates(_as_matrix(X, self._holes), [])
         self.names, declared = list(frame.columns), _declared_levels(frame)
-        columns = _checked_columns(frame, declared)
+        columns = self._checked(frame, list(declared))
+        untyped = (name for name in columns if self._holes and name not in declared)
+        self._blank = [name for name in untyped if pd.isna(columns[name]).all()]
         self.categories = [
             Category.of(name, values, declared.get(name, []))
             for name, values in columns.items()
-            if name in declared or _is_text(name, values)
+            if name in declared or _is_text(name, _present(values))
         ]
         return self._covariates(columns)
 
@@ -133,13 +142,16 @@ class Columns:
         if (frame := _as_frame(X)) is None:
             if self.categories:
                 raise ValueError("X must be a data frame, since the fitted one has categories")
-            return Covariates(_as_matrix(X), [])
+            return Covariates(_as_matrix(X, self._holes), [])
         if self.names is not None and list(frame.columns) != self.names:
             raise ValueError(f"X must have the columns {self.names}, in that order, as in fit")
-        columns = _checked_columns(frame, [category.name for category in self.categories])
+        columns = self._checked(
+            frame, [category.name for category in self.categories] + self._blank
+        )
+        columns |= {name: np.full(len(frame), np.nan) for name in self._blank}
         x = self._covariates(columns)
         for category, codes in zip(self.categories, x.codes, strict=True):
-            if len(new := columns[category.name][codes == UNKNOWN]):
+            if len(new := _present(columns[category.name][codes == UNKNOWN])):
                 warnings.warn(
                     f"X's column {category.name!r} has unknown categories in {len(new):,} row(s), "
                     f"{reprlib.repr(distinct(new)[1])}: they count as its average level",
@@ -167,12 +179,22 @@ class Columns:
         found |= {name: Feature(name, [place]) for place, name in enumerate(numeric)}
         return [found[name] for name in names]
 
+    def number_names(self, count: int) -> list[Any]:
+        """Those of so many columns of numbers."""
+        categorical = {category.name for category in self.categories}
+        return [name for name in self.names or range(count) if name not in categorical]
+
+    def _checked(self, frame: nw.DataFrame[Any], labels: list[Any]) -> dict[Any, NDArray[Any]]:
+        columns = {name: frame.get_column(name).to_numpy() for name in frame.columns}
+        check_values("X", columns, labels, self._holes)
+        return columns
+
     def _covariates(self, columns: dict[Any, NDArray[Any]]) -> Covariates:
         codes = {each.name: each.codes(columns[each.name]) for each in self.categories}
         numeric = [_numbers(name, values) for name, values in columns.items() if name not in codes]
         if not (n := len(next(iter(columns.values())))):
             raise ValueError("X has no rows")
-        numbers = _as_matrix(np.column_stack(numeric)) if numeric else np.empty((n, 0))
+        numbers = _as_matrix(np.column_stack(numeric), self._holes) if numeric else np.empty((n, 0))
         return Covariates(numbers, list(codes.values()))
 
 
@@ -183,7 +205,7 @@ def _as_frame(X: Any) -> nw.DataFrame[Any] | None:
     return frame if isinstance(frame, nw.DataFrame) and frame.columns else None
 
 
-def _as_matrix(X: Any) -> Matrix:
+def _as_matrix(X: Any, holes: bool) -> Matrix:
     # scikit-learn's check costs a tenth of a small network's training, so clean arrays skip it.
     if (
         type(X) is np.ndarray
@@ -194,9 +216,13 @@ def _as_matrix(X: Any) -> Matrix:
     ):
         return np.ascontiguousarray(X)
     if checks.has_masked(X):
-        raise ValueError("X contains missing values (masked)")
+        if not holes:
+            raise ValueError("X contains missing values (masked)")
+        X = np.ma.array(X, dtype=object).filled(np.nan)
+    if isinstance(X, list | tuple | np.ndarray) and np.asarray(X).dtype == object:
+        X = np.where(pd.isna(np.asarray(X)), np.nan, X)  # NumPy cannot convert pandas' NA
     array = check_array(X, ensure_all_finite=False, input_name="X")
-    check_values("X", dict(enumerate(array.T)))
+    check_values("X", dict(enumerate(array.T)), holes=holes)
     return np.ascontiguousarray(array, float)
 
 
@@ -214,10 +240,12 @@ def _declared_levels(frame: nw.DataFrame[Any]) -> dict[Any, list[Any]]:
     return declared
 
 
-def _checked_columns(frame: nw.DataFrame[Any], labels: Collection[Any]) -> dict[Any, NDArray[Any]]:
-    columns = {name: frame.get_column(name).to_numpy() for name in frame.columns}
-    check_values("X", columns, labels)
-    return columns
+def _present(values: NDArray[Any]) -> NDArray[Any]:
+    return values[~pd.isna(values)]
+
+
+def _has_dates(values: NDArray[Any]) -> bool:
+    return values.dtype.kind not in "biuf" and _kind(_present(values)) in _DATES
 
 
 def _kind(values: NDArray[Any]) -> str:
@@ -225,11 +253,15 @@ def _kind(values: NDArray[Any]) -> str:
 
 
 def _numbers(name: Any, values: NDArray[Any]) -> Matrix:
-    if len(values) and _kind(values) not in _NUMBERS:
+    if values.dtype.kind in "biuf":
+        return values.astype(float)
+    if len(present := _present(values)) and _kind(present) not in _NUMBERS:
         raise ValueError(
-            f"X's column {name!r} must hold numbers, as in fit, not {_kind(values)} values"
+            f"X's column {name!r} must hold numbers, as in fit, not {_kind(present)} values"
         )
-    return values.astype(float)
+    numbers = np.full(len(values), np.nan)
+    numbers[~pd.isna(values)] = present.astype(float)
+    return numbers
 
 
 def _is_text(name: Any, values: NDArray[Any]) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from relusieve import checks
@@ -51,6 +52,7 @@ class SieveEstimator(SieveMethod):
         Parameters
         ----------
         X : array of (n, d), or a pandas or Polars frame
+            It may have missing values, unless `standardize` is False.
         y : array of (n,)
         sample_weight : array of (n,), optional
             Survey weights, or the counts of a table that lists each y once for each x.
@@ -76,6 +78,11 @@ class SieveEstimator(SieveMethod):
             self._ensemble, self.diagnosis_, self._estimates(), *self._error(),
         )  # fmt: skip
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = bool(self.standardize)
+        return tags
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "diagnosis_")
 
@@ -100,7 +107,8 @@ class SieveEstimator(SieveMethod):
     ) -> Fitting[Matrix | None]:  # fmt: skip
         """It returns what `_outputs(X)` would, if the fit has already worked that out."""
         self.__dict__.pop("diagnosis_", None)  # a fit that raises leaves nothing half fitted
-        self._columns = Columns()
+        standardize = checks.flag("standardize", self.standardize)
+        self._columns = Columns(holes=standardize)
         sample = read_observations(self._columns, X, y, sample_weight, groups, data, time)
         if type(X) is np.ndarray:  # it has no names, and scikit-learn is slow to find that out
             self.__dict__.pop("feature_names_in_", None)
@@ -110,12 +118,13 @@ class SieveEstimator(SieveMethod):
         self._n, self._count = len(sample.y), sample.count
         self._counts = sample.dependence.counts
         settings = self._settings(self._n, batch)
-        self._encoder = Encoder(self._columns, checks.flag("standardize", self.standardize))
-        z, n_linear = self._encoder.fit(sample.x, sample.weights)
+        self._encoder = Encoder(self._columns, standardize)
+        x, self._cautions = self._encoder.repair(sample)
+        z, n_linear = self._encoder.fit(x, sample.weights)
         problem = self._problem(z, n_linear, sample)
         check_outputs(self._given_sieve, problem.n_outputs)
         settings = replace(settings, outputs=problem.outputs) if problem.outputs else settings
-        problem = self._encoder.with_level_effects(problem, sample.x, settings.seed)
+        problem = self._encoder.with_level_effects(problem, x, settings.seed)
         self._ensemble = yield from fit_ensemble(problem, settings)
         self.networks_ = self._ensemble.networks
         self.sieve_ = self._given_sieve or self.networks_.sieve
@@ -133,7 +142,7 @@ class SieveEstimator(SieveMethod):
         is_validated, self._undeclared = self._ensemble.held_out is not None, None
         if self._count is None and (is_validated or fully):
             self._undeclared = yield from undeclared_time(problem, settings, self._ensemble, scores)
-        self._cautions = [self._undeclared] if self._undeclared and is_validated else []
+        self._cautions += [self._undeclared] if self._undeclared and is_validated else []
         if is_validated:  # a fitted model keeps no data
             self._ensemble = replace(self._ensemble, held_out=None)
         verdict = judge(problem, settings, self._ensemble, scores)

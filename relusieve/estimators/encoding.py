@@ -1,16 +1,29 @@
 """An estimator's covariates as the networks' inputs."""
 
+import warnings
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
-from relusieve.data import MOST_DUMMIES, UNKNOWN, Columns, Covariates, Matrix, Scaler, Weights
+from relusieve.data import (
+    MOST_DUMMIES,
+    UNKNOWN,
+    Columns,
+    Covariates,
+    Matrix,
+    Observations,
+    Repair,
+    Scaler,
+    Weights,
+)
 from relusieve.estimators.level_effects import level_effects
 from relusieve.fitting import Problem
 
 
 class Encoder:
-    """The numbers, a dummy for each level of a small category, and a large one's level effects."""
+    """The numbers and the marks of their holes, a dummy for each level of a small category, and a
+    large one's level effects."""
 
     def __init__(self, columns: Columns, standardize: bool) -> None:
         self._columns, self._standardize = columns, standardize
@@ -19,11 +32,18 @@ class Encoder:
         self._large = [k for k, size in enumerate(sizes) if size > MOST_DUMMIES]
         self._shares: list[Matrix] = []  # of the weight, at each small category's levels
         self._effects: list[Matrix] = []
+        self._repair: Repair | None = None
         self._scaler: Scaler | None = None
 
     @property
     def has_level_effects(self) -> bool:
         return bool(self._large)
+
+    def repair(self, sample: Observations) -> tuple[Covariates, list[str]]:
+        """The training rows, as `fit` takes them; and warnings of what that changed."""
+        if self._standardize:
+            self._repair = Repair.fit(sample.x.numbers, sample.y)
+        return self._repaired(sample.x)
 
     def fit(self, x: Covariates, weights: Weights) -> tuple[Matrix, int]:
         """The inputs but for the level effects, and how many come before the compressed copies."""
@@ -43,6 +63,9 @@ class Encoder:
 
     def __call__(self, x: Covariates) -> Matrix:
         """An unknown level is the average one: it has each dummy's mean, or an effect of 0."""
+        x, cautions = self._repaired(x)
+        if cautions:
+            warnings.warn(" ".join(cautions), stacklevel=4)
         matrix, start = self._columns.matrix(x, self._small), x.numbers.shape[1]
         for k, shares in zip(self._small, self._shares, strict=True):
             matrix[x.codes[k] == UNKNOWN, start : start + len(shares)] = shares
@@ -53,6 +76,21 @@ class Encoder:
         ]
         matrix = np.hstack([matrix, *own]) if own else matrix
         return self._scaler(matrix) if self._scaler else matrix
+
+    def _repaired(self, x: Covariates) -> tuple[Covariates, list[str]]:
+        if self._repair is None:
+            return x, []
+        numbers, marks, strays, held = self._repair(x.numbers)
+        cautions = []
+        for cells, fate in ((strays, "taken as missing"), (held, "taken as nearer to it")):
+            if cells.any():
+                names = self._columns.number_names(cells.shape[1])
+                cautions.append(
+                    f"X has values far outside the training range in {cells.any(axis=1).sum():,} "
+                    f"row(s), in the columns {list(compress(names, cells.any(axis=0)))}, such as "
+                    f"{x.numbers[cells][0]:.6g}: they are {fate}."
+                )
+        return x._replace(numbers=np.hstack([numbers, marks]) if marks.size else numbers), cautions
 
     def _fit_scaler(self, matrix: Matrix, weights: Weights) -> tuple[Matrix, int]:
         self._scaler = Scaler.fit(matrix, weights) if self._standardize else None
