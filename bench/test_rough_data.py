@@ -13,7 +13,9 @@ import relusieve as rs
 from bench import tables
 from bench.test_estimators import compare, log_loss, rmse, scaled, show
 
-pytestmark = pytest.mark.filterwarnings("ignore:The residuals of neighbouring", "ignore:X has values far")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:The residuals of neighbouring", "ignore:X has values far"
+)
 
 
 def overlapping_returns(rng, n, d):

@@ -46,16 +46,19 @@ def test_an_unsolved_intercept_does_not_move_the_interval():
     model = rs.SieveRegressor(**PAPER | {"optimizer": rs.Nadam(0.05)}).fit(
         sample.x, sample.y, weights
     )
-    assert model.mean_interval().estimate.iloc[0] == pytest.approx(
-        np.average(sample.y, weights=weights)
-    )
+    with pytest.warns(UserWarning, match="pass `groups`"):
+        estimate = model.mean_interval().estimate.iloc[0]
+    assert estimate == pytest.approx(np.average(sample.y, weights=weights))
 
 
+@pytest.mark.filterwarnings("ignore:X has values far outside")
 def test_groups_stop_validation_from_rewarding_memory():
     rng, groups = np.random.default_rng(0), np.arange(400) // 10
     x = rng.normal(size=(40, 5))[groups] + rng.normal(0, 0.01, (400, 5))
     y, new = rng.normal(size=40)[groups], rng.normal(size=(500, 5))
-    blind, told = (rs.SieveRegressor(random_state=0).fit(x, y, groups=g) for g in (None, groups))
+    with pytest.warns(UserWarning, match="pass `groups`"):
+        blind = rs.SieveRegressor(random_state=0).fit(x, y)
+    told = rs.SieveRegressor(random_state=0).fit(x, y, groups=groups)
     assert np.square(told.predict(new)).mean() < np.square(blind.predict(new)).mean() / 3
 
 

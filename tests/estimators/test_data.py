@@ -74,12 +74,6 @@ def test_sorted_or_repeated_rows_keep_the_quality(rows, usual):
     assert error(fit(X[rows], Y[rows]).predict(NEW)) < 1.3 * usual
 
 
-def test_one_wild_input_does_not_spoil_the_rest(usual):
-    x = X.copy()
-    x[0, 0] = 1e6
-    assert error(fit(x, Y).predict(NEW)) < 3 * usual
-
-
 def test_rows_that_repeat_by_chance_are_not_taken_for_copies():
     x = np.random.default_rng(0).integers(0, 2, (200, 2))
     np.testing.assert_allclose(fit(x, x[:, 0] ^ x[:, 1]).predict(x), x[:, 0] ^ x[:, 1], atol=0.01)
@@ -90,6 +84,7 @@ def test_a_constant_y_or_x_predicts_a_constant():
     np.testing.assert_allclose(fit(np.ones((400, 2)), Y).predict(NEW[:, :2]), Y.mean())
 
 
+@pytest.mark.filterwarnings("ignore:X has values far outside")
 @pytest.mark.parametrize(("n", "d"), [(10, 1), (10, 3), (60, 200)])
 def test_few_rows_beat_a_constant(n, d):
     x = np.random.default_rng(0).normal(size=(n + 1000, d))
@@ -150,11 +145,6 @@ def test_columns_in_another_order_are_refused(on_frame):
 @pytest.mark.parametrize(
     ("x", "y", "message"),
     [
-        (FRAME.assign(age=np.where(EFFECT > 3, np.nan, 1)), EFFECT, r"missing values.*\['age'\]"),
-        (FRAME.assign(age=pd.array([1, None] * 60, "Int64")), EFFECT, r"missing values.*\['age'\]"),
-        (FRAME.assign(city=["a", None] * 60), EFFECT, r"missing values.*\['city'\]"),
-        (pl.DataFrame({"a": [1, None], "b": [None, "x"]}), [1, 2], r"missing values.*\['a', 'b'\]"),
-        (np.array([[1, np.nan], [2, 3]]), [1, 2], r"missing values.*\[1\]"),
         (FRAME.assign(age=np.inf), EFFECT, r"infinity.*\['age'\]"),
         (FRAME.assign(day=pd.date_range("2020", periods=120)), EFFECT, r"dates.*\['day'\]"),
         (

@@ -33,7 +33,8 @@ def test_several_quantiles_are_in_the_given_order_and_never_cross():
     model = rs.SieveRegressor(loss=rs.Quantile(LEVELS), **QUICK).fit(x, y)
     truth = 1e9 + curve(NEW)[:, None] + (1 + NEW[:, :1]) / 2 * stats.norm.ppf(LEVELS)
     assert (rms(model.predict(NEW) - truth) < 0.2).all()
-    upper, lower, middle = model.predict(20 * NEW).T  # the spread is negative beyond x = -1
+    with pytest.warns(UserWarning, match="far outside"):
+        upper, lower, middle = model.predict(20 * NEW).T  # the spread is negative beyond x = -1
     assert ((lower <= middle) & (middle <= upper)).all()
 
     def check_losses(fitted):
