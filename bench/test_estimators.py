@@ -21,7 +21,10 @@ from relusieve.paper import experiment
 from relusieve.paper.targets import NOISE, TARGETS
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:Stochastic Optimizer", "ignore:Maximum number of it"
+    "ignore:Stochastic Optimizer",
+    "ignore:Maximum number of it",
+    "ignore:The residuals of neighbouring",
+    "ignore:X has values far",
 )
 
 CURVES = TARGETS | {

@@ -65,7 +65,7 @@ class Imputer:
 def _precision(z: Matrix, shrinkage: float) -> Matrix:
     correlations = (1 - shrinkage) * (z.T @ z) / len(z)
     np.fill_diagonal(correlations, np.maximum(correlations.diagonal() + shrinkage, 1))
-    return np.linalg.inv(correlations)
+    return np.asarray(np.linalg.inv(correlations), float)
 
 
 def _expected(z: Matrix, holes: NDArray[np.bool_], precision: Matrix) -> Matrix:

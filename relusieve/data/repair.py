@@ -50,7 +50,7 @@ class Repair:
         varies = inner_high > inner_low  # which a rare dummy does not, once it is trimmed
         imputer = Imputer.fit(x, *np.where(varies, [inner_low, inner_high], [low, high]))
         floor, ceiling = np.full((2, x.shape[1]), [[-np.inf], [np.inf]])
-        for j in np.flatnonzero(varies & (high - low > 2 * (inner_high - inner_low))):
+        for j in np.flatnonzero(varies & (high - low > (1 + _REACH) * (inner_high - inner_low))):
             reach = _REACH * imputer.own_shares[j]
             floor[j] = -_ceiling(-x[:, j], y, most[j], reach)
             ceiling[j] = _ceiling(x[:, j], y, most[j], reach)
@@ -87,15 +87,15 @@ class Repair:
 
 
 def _ceiling(column: Matrix, y: NDArray[Any], most: int, reach: float) -> float:
-    """Where the strays start: at most so many values, beyond a gap that is wider than all the rest
-    and than the reach. A long tail has wide gaps of its own, so it takes a wider one."""
+    """Where the strays start: at most so many values, beyond a gap that is twice as wide as
+    all the rest. A long tail has wide gaps of its own, so it takes a wider one."""
     values = np.sort(column[~np.isnan(column)])
     twentieth = len(values) // 20
     if not (bulk := values[-1 - twentieth] - values[twentieth]):
         return np.inf
     last, following = values[-1 - most : -1], values[-most:]
     width = last - values[most]
-    limits = last + width * np.maximum(reach * np.maximum(width / (2 * bulk), 1), 1)
+    limits = last + width * np.maximum(reach * width / (2 * bulk), _REACH)
     gaps = np.flatnonzero(following > limits)
     if not len(gaps) or len(np.unique(following[gaps[0] :])) > _MOST_STRAYS:
         return np.inf

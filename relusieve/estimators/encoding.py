@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
 
@@ -85,9 +84,10 @@ class Encoder:
         for cells, fate in ((strays, "taken as missing"), (held, "taken as nearer to it")):
             if cells.any():
                 names = self._columns.number_names(cells.shape[1])
+                names = [names[j] for j in np.unique(cells.nonzero()[1])]
                 cautions.append(
                     f"X has values far outside the training range in {cells.any(axis=1).sum():,} "
-                    f"row(s), in the columns {list(compress(names, cells.any(axis=0)))}, such as "
+                    f"row(s), in the columns {names}, such as "
                     f"{x.numbers[cells][0]:.6g}: they are {fate}."
                 )
         return x._replace(numbers=np.hstack([numbers, marks]) if marks.size else numbers), cautions

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from relusieve.estimators.diagnosis import Diagnosis
-from relusieve.fitting import Candidate, Ensemble, Gain, Linear
+from relusieve.fitting import Candidate, Ensemble, Gain, Linear, Sparse
 from relusieve.sieve import Bound, OutputLp, Sieve
 
 _NEXT_LINE = "\n" + " " * 12
@@ -64,6 +64,8 @@ def _gain(gain: Gain, error: str, in_units: Callable[[float], float]) -> str:
 
 
 def _candidate(candidate: Candidate) -> str:
+    if isinstance(candidate, Sparse):
+        return f"a lasso with penalty {candidate.penalty:g}"
     if isinstance(candidate, Linear):
         return "a linear model" + (
             f" with ridge penalty {candidate.penalty:g}" if candidate.penalty else ""

@@ -2,7 +2,7 @@
 
 from relusieve.fitting.base import Batch, SieveMethod, optimizer_for
 from relusieve.fitting.blas import one_blas_thread
-from relusieve.fitting.candidates import Candidate, Linear, Settings, Trained
+from relusieve.fitting.candidates import Candidate, Linear, Settings, Sparse, Trained
 from relusieve.fitting.classification import Classification, Multinomial
 from relusieve.fitting.cross_validation import CrossValidation
 from relusieve.fitting.defaults import NUISANCE_BUDGET, default_n_networks
@@ -35,6 +35,7 @@ __all__ = [
     "Result",
     "Settings",
     "SieveMethod",
+    "Sparse",
     "Trained",
     "default_n_networks",
     "fit_ensemble",

@@ -14,6 +14,11 @@ class Linear:
 
 
 @dataclass(frozen=True)
+class Sparse(Linear):
+    """The lasso, where a plain `Linear` has a ridge penalty."""
+
+
+@dataclass(frozen=True)
 class Trained:
     sieve: Sieve
     optimizer: Nadam

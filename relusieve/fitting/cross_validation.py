@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from relusieve.data import Folds, Matrix
-from relusieve.fitting.candidates import Candidate, Linear, Settings, Trained
+from relusieve.fitting.candidates import Candidate, Linear, Settings, Sparse, Trained
+from relusieve.fitting.defaults import LASSO_PENALTIES
+from relusieve.fitting.lasso import lasso_path
 from relusieve.fitting.linear import linear_scores
 from relusieve.fitting.problems import EVERY_ROW, Problem, Targets
 from relusieve.fitting.requests import as_scores, requests_for
@@ -23,9 +25,11 @@ class CrossValidation:
         self.problem, self.settings, self.folds = problem, settings, folds
         self.results: dict[Candidate, OutOfFold] = {}  # of those that did not diverge
         self.baseline = Linear(problem.penalties[0])
+        self.fallback = self.baseline  # which keeps the share that no other has clearly earned
         # Every candidate starts a fold from the same seed, which steadies their differences.
         self._seeds: list[int] = rng.integers(2**63, size=len(folds.training)).tolist()
         self._lines: dict[tuple[Linear, int | None], Matrix] = {}
+        self._paths: dict[int | None, Matrix] = {}
         self._targets: dict[tuple[Linear | None, int | None], Targets] = {}
         self._networks: dict[Trained, list[list[Networks]]] = {}  # by fold and target
 
@@ -49,6 +53,20 @@ class CrossValidation:
         is_clear = self.results[best].clearly_beats(self.results[self.baseline])
         return best if is_clear else self.baseline
 
+    def try_sparse(self, line: Linear) -> Linear:
+        """The best lasso, which becomes the fallback, if its risk is the least yet; else `line`."""
+        z, folds = self.problem.z[:, : self.problem.n_linear], self.folds
+        by_fold = [linear_scores(self._path(k), z[rows]) for k, rows in enumerate(folds.held_out)]
+        results = {
+            Sparse(penalty): OutOfFold.of(self.problem, scores, folds)
+            for penalty, scores in zip(LASSO_PENALTIES, np.concatenate(by_fold, 1), strict=True)
+        }
+        best = min(results, key=lambda each: results[each].risk)
+        if not all(results[best].risk < each.risk for each in self.results.values()):
+            return line
+        self.results[best], self.fallback = results[best], best
+        return best
+
     def try_networks(self, candidates: Iterable[Trained]) -> Fitting[None]:
         new = [each for each in dict.fromkeys(candidates) if each not in self._networks]
         requests = []
@@ -67,6 +85,8 @@ class CrossValidation:
 
     def line(self, model: Linear, fold: int | None = None) -> Matrix:
         """Its coefficients, fitted to a fold's training rows or else to all."""
+        if isinstance(model, Sparse):
+            return np.asarray(self._path(fold)[LASSO_PENALTIES.index(model.penalty)])
         if (model, fold) not in self._lines:
             rows = EVERY_ROW if fold is None else self.folds.training[fold]
             self._lines[model, fold] = self.problem.fit_linear(rows, model.penalty)
@@ -91,6 +111,13 @@ class CrossValidation:
         """The `scores` of a linear model, which needs no kernel."""
         folds = enumerate(self.folds.held_out)
         return np.concatenate([linear_scores(self.line(model, k), z[rows]) for k, rows in folds])
+
+    def _path(self, fold: int | None) -> Matrix:
+        if fold not in self._paths:
+            problem, rows = self.problem, EVERY_ROW if fold is None else self.folds.training[fold]
+            sample = problem.z[rows, : problem.n_linear], problem.y[rows], problem.weights_of(rows)
+            self._paths[fold] = lasso_path(*sample, np.array(LASSO_PENALTIES))
+        return self._paths[fold]
 
     def _plus_networks(
         self, candidate: Trained, linear: Matrix | float, inputs: NDArray[Any]

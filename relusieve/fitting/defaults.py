@@ -1,7 +1,7 @@
 """The tuned constants of a default fit, each with its reason and the benchmark that shows a change.
 
 "curves" and "tables" are those tests of bench/test_estimators.py, and "time" is its timing of a
-default fit. "calibration" is bench/calibration.py.
+default fit. "calibration" is bench/calibration.py, and "sparse" is in bench/test_rough_data.py.
 """
 
 import math
@@ -31,6 +31,8 @@ VALIDATION_ROWS = 16_000  # held out in all, which are enough to rank candidates
 ROWS_PER_INPUT = 5  # with fewer, a linear model's residuals say little (tables)
 RIDGE_PENALTIES = (0.0, 0.3, 3.0, 30.0, 300.0)  # the first is least squares (tables)
 LOGISTIC_PENALTIES = (1.0, 0.03, 10.0, 100.0)  # the first is scikit-learn's default (tables)
+LASSO_PENALTIES = (8.0, 5.6, 4.0, 2.8, 2.0, 1.4, 1.0, 0.7, 0.5)  # like t statistics (sparse)
+FEW_INPUTS = 10  # among which the lasso finds little to leave out (tables)
 MODEL_PENALTIES = (1.0, 0.03, 10.0, 100.0)  # for any other loss, in its standard units (tables)
 
 

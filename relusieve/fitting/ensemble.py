@@ -13,7 +13,7 @@ from relusieve.fitting.assembly import Part, in_default_sieve, output_after_outp
 from relusieve.fitting.candidates import Candidate, Linear, Settings, Trained, Tuning
 from relusieve.fitting.classification import Classification
 from relusieve.fitting.cross_validation import CrossValidation
-from relusieve.fitting.defaults import ESTIMATOR_BUDGET, SHORT, VALIDATION_ROWS
+from relusieve.fitting.defaults import ESTIMATOR_BUDGET, FEW_INPUTS, SHORT, VALIDATION_ROWS
 from relusieve.fitting.models import Model
 from relusieve.fitting.orthogonal import Orthogonal, solve_orthogonally
 from relusieve.fitting.problems import Problem, risk
@@ -64,6 +64,8 @@ def fit_ensemble(problem: Problem, settings: Settings) -> Fitting[Ensemble]:
         folds = folds if problem.linked else folds.enough(VALIDATION_ROWS)
         cv = CrossValidation(problem, settings, folds, rng)
         line = cv.try_linear(problem.penalties if settings.sieve is None else problem.penalties[:1])
+        if settings.sieve is None and problem.is_least_squares and problem.n_linear > FEW_INPUTS:
+            line = cv.try_sparse(line)
         settled = yield from staged_search(cv, line, ESTIMATOR_BUDGET)
         if cv.ranked_networks:
             ensemble = yield from _refit(cv, rng)

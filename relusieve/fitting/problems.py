@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from relusieve.data import Dependence, Folds, Matrix, Weights, centre_and_spread
 from relusieve.fitting.defaults import RIDGE_PENALTIES
 from relusieve.fitting.linear import fit_location, linear_scores
-from relusieve.losses import Loss, ResidualLoss
+from relusieve.losses import SQUARED, Loss, ResidualLoss
 
 Rows = NDArray[np.intp] | slice
 EVERY_ROW = slice(None)
@@ -58,6 +58,10 @@ class Problem(ABC):
     def linked(self) -> list[int]:
         """The places among the scores of the coefficients that share an index with an output."""
         return []
+
+    @property
+    def is_least_squares(self) -> bool:
+        return False
 
     @cached_property
     def inputs(self) -> NDArray[np.float32]:
@@ -112,6 +116,10 @@ class Regression(Problem):
     loss: ResidualLoss
 
     penalties: ClassVar = RIDGE_PENALTIES
+
+    @property
+    def is_least_squares(self) -> bool:
+        return self.loss == SQUARED
 
     @property
     def bounded_targets(self) -> list[NDArray[Any]]:

@@ -18,7 +18,7 @@ from relusieve.training import Prediction
 
 
 def earned_shares(cv: CrossValidation, rng: np.random.Generator) -> dict[Candidate, float]:
-    """Their win rates, shrunk towards the baseline. A given sieve admits no linear model."""
+    """Their win rates, shrunk towards the fallback. A given sieve admits no linear model."""
     is_free = cv.settings.sieve is None
     candidates = [each for each in cv.results if is_free or isinstance(each, Trained)]
     if not cv.problem.is_convex:
@@ -27,9 +27,9 @@ def earned_shares(cv: CrossValidation, rng: np.random.Generator) -> dict[Candida
     rates = win_rates([cv.results[each] for each in candidates], rng)
     shares = dict(zip(candidates, rates, strict=True))
     if is_free:
-        kept = share_against(mixture(cv, shares), cv.results[cv.baseline])
+        kept = share_against(mixture(cv, shares), cv.results[cv.fallback])
         shares = {each: kept * share for each, share in shares.items()}
-        shares[cv.baseline] = shares.get(cv.baseline, 0.0) + (1 - kept)
+        shares[cv.fallback] = shares.get(cv.fallback, 0.0) + (1 - kept)
     return shares
 
 
