@@ -219,8 +219,9 @@ def _as_matrix(X: Any, holes: bool) -> Matrix:
         if not holes:
             raise ValueError("X contains missing values (masked)")
         X = np.ma.array(X, dtype=object).filled(np.nan)
-    if isinstance(X, list | tuple | np.ndarray) and np.asarray(X).dtype == object:
-        X = np.where(pd.isna(np.asarray(X)), np.nan, X)  # NumPy cannot convert pandas' NA
+    cells = np.asarray(X) if isinstance(X, list | tuple | np.ndarray) else np.empty(0)
+    if cells.dtype == object and pd.isna(cells).any():
+        X = np.where(pd.isna(cells), np.nan, cells)  # NumPy cannot convert pandas' NA
     array = check_array(X, ensure_all_finite=False, input_name="X")
     check_values("X", dict(enumerate(array.T)), holes=holes)
     return np.ascontiguousarray(array, float)
