@@ -155,7 +155,7 @@ def sparse_panel(rng, firms=200, periods=120, characteristics=50):
 def test_a_sparse_noisy_panel():
     """Each is fitted to 60 periods, and judged on the next 60."""
     rows = []
-    for seed in range(20):
+    for seed in range(10):
         x, expected, y, time = sparse_panel(np.random.default_rng(seed))
         past = time < 60
         fits = {

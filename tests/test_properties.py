@@ -146,6 +146,7 @@ def odd_table(rng):
     return pd.DataFrame({f"x{k}": columns[k] for k in chosen}), rng.permutation(y), groups
 
 
+@pytest.mark.filterwarnings("ignore:X has values far outside")  # as a Cauchy column may
 @pytest.mark.parametrize("seed", range(40))
 def test_any_table_gives_a_regression_with_the_right_mean(seed):
     X, y, groups = odd_table(np.random.default_rng(seed))
