@@ -19,8 +19,6 @@ from relusieve.inference.summary import Summary
 from relusieve.table import Table
 from relusieve.training import Nadam
 
-_MOST_ROWS_TO_REPEAT = 250_000  # beyond these, the split hardly moves an answer
-
 
 class OverlapWarning(UserWarning):
     """The other columns all but rule out some values of a feature, or fix it in some rows.
@@ -92,7 +90,6 @@ class Inference(SieveMethod):
         self._cautions: list[Warning] = []
         repeats = checks.integer("n_repeats", self.n_repeats, high=1000)
         data = Data.read(X, y, groups, time, sample_weight)
-        repeats = repeats if len(data.y) <= _MOST_ROWS_TO_REPEAT else 1
         self._y_name = getattr(y, "name", None) or None
         self._heading = self._describe(data)
         learner = Learner(

@@ -16,7 +16,7 @@ class LinearityTest(Inference):
     Parameters
     ----------
     n_repeats : int
-        How many random splits into folds are averaged. Over 250,000 rows there is one.
+        How many random splits into folds are averaged.
     optimizer : Nadam or Adam, or a function from n to one, optional
         For every network. By default validation chooses how long to train.
     random_state : int, RandomState or None

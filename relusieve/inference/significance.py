@@ -42,7 +42,7 @@ class SignificanceTest(Inference):
         Column names or positions, or a mask; and lists of them, which are tested jointly. A dict
         gives each its label. By default, each column alone; a category's levels are one.
     n_repeats : int
-        How many random splits into folds are averaged. Over 250,000 rows there is one.
+        How many random splits into folds are averaged.
     optimizer : Nadam or Adam, or a function from n to one, optional
         For every network. By default validation chooses how long to train.
     random_state : int, RandomState or None
