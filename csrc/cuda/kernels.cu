@@ -55,7 +55,8 @@ INLINE void copy_resident(const Layout& layout, const float* from, float* to) {
 #if TRAINS
 // Advances network blockIdx.x by at most `slices` slices.
 extern "C" __global__ void __launch_bounds__(PROGRAM.threads, cuda::MOST_THREADS / PROGRAM.threads)
-    train_networks(Training job, float* states, int slices) {
+    train_networks(const Training given, float* states, int slices) {
+  Training job = given;  // an argument that is written to may be kept in memory, as for sm_120
   make_known(job);
   float* state = block_state(job.model.layout, states);
   const double* progress = entry(job.progress, blockIdx.x);

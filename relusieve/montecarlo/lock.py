@@ -15,8 +15,11 @@ def sole_driver(checkpoint: Path) -> Iterator[None]:
     """
     path = checkpoint.with_name(f"{checkpoint.name}-lock")
     while True:
+        before = _inode(path)
         with closing(sqlite3.connect(path, timeout=0.5, isolation_level=None)) as database:
             opened = _inode(path)
+            if opened != before:
+                continue  # the file that is open may be an earlier one than this
             try:
                 database.execute("PRAGMA journal_mode = OFF")
                 database.execute("BEGIN EXCLUSIVE")
