@@ -42,7 +42,7 @@ INLINE void enforce(const Network& net, const Bound& bound, const float* radii, 
   };
   each_layer(net.model, [&](int l, const Layer& layer, auto kind) {
     using Crew = typename decltype(kind)::Crew;
-    Crew::each_unit(rota, net.may_sleep() ? net.awake(l) : layer.units, [&](int slot, bool owned) {
+    Crew::each_unit(rota, net.awake_units(l, layer), [&](int slot, bool owned) {
       const float radius = radii[l];
       if (radius > LARGEST_FLOAT) return;
       const int first = layer.weights + slot - bound.covers_bias * layer.stride;

@@ -23,6 +23,10 @@ struct Network {
   INLINE int* integers(int offset) const { return reinterpret_cast<int*>(scratch + offset); }
   INLINE bool may_sleep() const { return activation_of(model) == Activation::relu; }
   INLINE int& awake(int l) const { return integers(model.layout.awake)[l]; }
+  // Where nothing sleeps, it is a constant to a GPU's compiler.
+  INLINE int awake_units(int l, const Layer& layer) const {
+    return may_sleep() ? awake(l) : layer.units;
+  }
   INLINE int awake_inputs(int l) const { return l ? awake(l - 1) : model.layers[0].inputs; }
   INLINE float* first_moments() const { return moments; }
   INLINE float* second_moments() const { return moments + model.layout.plane; }

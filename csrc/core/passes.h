@@ -23,7 +23,7 @@ INLINE void forward(const Network& net, int rows, bool learning) {
   int inputs = net.layer(0).inputs;
   each_layer(net.model, [&](int l, const Layer& layer, auto kind) {
     if (forward_layer(net, l, layer, kind, rows, inputs, learning)) regroup(net, l);
-    inputs = learning && net.may_sleep() ? net.awake(l) : layer.units;
+    inputs = learning ? net.awake_units(l, layer) : layer.units;
   });
   forward_output(net, rows, inputs);
 }

@@ -84,7 +84,7 @@ INLINE void descend_sums(const Network& net, const Step& step) {
     put(net.gradients() + at, Grain{});
   };
   each_layer(net.model, [&](int l, const Layer& layer, auto) {
-    const int units = net.may_sleep() ? net.awake(l) : layer.units;
+    const int units = net.awake_units(l, layer);
     each(net.awake_inputs(l) + 1, (units + GRAIN - 1) / GRAIN,
          [&](int row, int i) { drain(layer.weights + (row - 1) * layer.stride + i * GRAIN); });
   });

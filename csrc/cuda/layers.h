@@ -16,11 +16,7 @@ INLINE Rows rows_at(const Network& net, int offset, int pitch) {
   return {net.scratch + offset, pitch, PROGRAM.slice};
 }
 
-// Where nothing sleeps, these two are constants to the compiler.
-INLINE int awake_units(const Network& net, int l, const Layer& layer) {
-  return net.may_sleep() ? net.awake(l) : layer.units;
-}
-
+// Where nothing sleeps, it is a constant to the compiler.
 template <class Kind>
 INLINE int awake_inputs(const Network& net, int l, const Layer& layer, Kind) {
   return Kind::KIND != cuda::FIRST && net.may_sleep() ? net.awake(l - 1) : layer.inputs;
@@ -30,7 +26,7 @@ INLINE int awake_inputs(const Network& net, int l, const Layer& layer, Kind) {
 template <class Kind>
 INLINE bool forward_layer(const Network& net, int l, const Layer& layer, Kind, int, int inputs,
                           bool learning) {
-  const int awake = awake_units(net, l, layer);
+  const int awake = net.awake_units(l, layer);
   const int terms = Kind::KIND == cuda::FIRST && layer.inputs < 4 ? layer.inputs : 4;
   int last_fired = -1;
   const auto finish = [&](int quad, auto each_row) {
@@ -130,7 +126,7 @@ INLINE void backward_layer(const Network& net, int l, const Layer& layer, Kind k
   product<Kind::KIND>(rows_at(net, layer.delta, layer.pitch),
                       Weights<cuda::BACKWARD>{net.weights + layer.weights, layer.stride, 4},
                       {quads(awake_inputs(net, l, layer, kind)), quads(layer.inputs)},
-                      quads(awake_units(net, l, layer)), finish);
+                      quads(net.awake_units(l, layer)), finish);
   sync();
 }
 
@@ -155,7 +151,7 @@ INLINE Gradient hidden_gradient(const Network& net, int l, const Layer& layer, K
   of.left = net.scratch + layer.input - lead, of.left_pitch = layer.input_pitch, of.left_step = 1;
   of.right = rows_at(net, layer.delta, layer.pitch);
   of.lines = lead + awake_inputs(net, l, layer, kind);
-  of.columns = quads(awake_units(net, l, layer));
+  of.columns = quads(net.awake_units(l, layer));
   of.at = layer.weights - lead * layer.stride, of.stride = layer.stride;
   of.plane = net.model.layout.plane;
   return of;
