@@ -13,7 +13,6 @@ from relusieve import checks
 from relusieve.data import undeclared_dependence
 from relusieve.fitting import Batch, Fitting, SieveMethod, optimizer_for
 from relusieve.inference.crossfit import CrossFit, Learner
-from relusieve.inference.rounds import in_small_rounds
 from relusieve.inference.sample import Data
 from relusieve.inference.summary import Summary
 from relusieve.table import Table
@@ -96,7 +95,7 @@ class Inference(SieveMethod):
             data, repeats, (self._seed(),), optimizer_for(self.optimizer, len(data.y))
         )
         self._index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(np.shape(y)[0])
-        table = yield from in_small_rounds(self._infer(learner))
+        table = yield from self._infer(learner)
         del self._index
         self.df_ = pd.Series(table.pop("df"))
         self._table: Table = table

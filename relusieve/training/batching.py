@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from relusieve.training.devices import choose_device
 from relusieve.training.initialisers import Init
 from relusieve.training.job import Job
 from relusieve.training.nadam import Nadam
-from relusieve.training.networks import Networks, trained_by
+from relusieve.training.networks import Networks, copy_of, trained_by
 from relusieve.training.request import training_job
 from relusieve.training.samples import Samples
 
@@ -43,6 +44,7 @@ class Request:
 
 
 _OWN = ("x", "y", "sample_weight", "seeds", "rows", "validation_rows", "data", "coefficients")
+_MOST_COPIED = 2**20  # cells of a sample that may be copied, to share a job with other samples
 
 
 def train_together(
@@ -65,9 +67,9 @@ def train_together(
     for job, indices in zip(jobs, groups.values(), strict=True):
         whole, start = trained_by(job, requests[indices[0]].sieve, chosen.name), 0
         for index in indices:
-            own = slice(start, start + len(requests[index].seeds))
-            start = own.stop
-            trained[index] = _part(whole, own, requests[index].sieve)
+            stop = start + len(requests[index].seeds)
+            trained[index] = copy_of(whole, np.arange(start, stop), requests[index].sieve)
+            start = stop
     return [trained[index] for index in range(len(requests))]
 
 
@@ -82,20 +84,6 @@ def _job(group: list[Request], workers: int, samples: Samples) -> Job:
     return replace(job, kept=samples.kept)
 
 
-def _part(whole: Networks, own: slice, sieve: Sieve) -> Networks:
-    """Copies, so that one fit's networks do not keep the whole call's in memory."""
-    return Networks(
-        sieve,
-        whole.n_inputs,
-        whole.parameters[own].copy(),
-        whole.loss[own].copy(),
-        None if whole.validation_loss is None else whole.validation_loss[own].copy(),
-        whole.device,
-        {name: values[own].copy() for name, values in whole.coefficients.items()},
-        None if whole.best_epoch is None else whole.best_epoch[own].copy(),
-    )
-
-
 def shared_fields(settings: object, *own: str) -> tuple[object, ...]:
     """Its type, and the value of every field but these."""
     fields = vars(settings).items() if settings else ()
@@ -104,12 +92,14 @@ def shared_fields(settings: object, *own: str) -> tuple[object, ...]:
 
 def _shape(request: Request) -> tuple[object, ...]:
     """What the networks of one call must share: every field that is not known to be their own."""
+    x = request.x
     return (
         shared_fields(request, "sieve", "init", *_OWN),
         shared_fields(request.sieve, "bound", "clip"),
         shared_fields(request.sieve.bound, "m", "layers", "beta"),
         request.init if isinstance(request.init, str) else id(request.init),
-        id(request) if request.x.ndim == 3 else request.x.shape[1],
+        id(request) if x.ndim == 3 else x.shape[1],
+        id(x) if x.size > _MOST_COPIED else None,
         request.sample_weight is None,
         request.validation_rows is None,
     )
@@ -139,34 +129,47 @@ def _common_starts(group: list[Request]) -> dict[str, ArrayLike]:
 
 
 def _common_data(group: list[Request]) -> tuple[list[Request], dict[str, Any]]:
-    """The samples stacked, if each has one network; otherwise end to end, with rows into them.
-
-    First come the requests whose samples those are, in order.
-    """
+    """The requests whose inputs make up the job's x, in order; and every argument with rows."""
     first, n = group[0], len(group[0].y)
-    if len(group) == 1:
+    if first.x.ndim == 3:
         rows: dict[str, Any] = {"rows": first.rows, "validation_rows": first.validation_rows}
-        has_axis = first.x.ndim == 3
-        return group, _joined(group, lambda parts: parts[0] if has_axis else parts[0][None]) | rows
+        return group, _joined(group, lambda parts: parts[0]) | rows
+    if all(each.x is first.x for each in group):
+        seeds = [len(each.seeds) for each in group]
+        return [first], _joined(group, partial(_by_network, seeds)) | _rows(group, [0] * len(group))
     if all(len(each.seeds) == 1 and each.rows is None and len(each.y) == n for each in group):
         return group, _joined(group, np.array)
-    samples, starts, total = [], {}, 0
-    training, validation = [], []
+    samples, origins, total = [], {}, 0
     for request in group:
-        arrays = (request.x, request.y, request.sample_weight, *request.data.values())
-        key = tuple(map(id, arrays))
-        if key not in starts:
+        if _sample_key(request) not in origins:
             samples.append(request)
-            starts[key], total = total, total + len(request.y)
+            origins[_sample_key(request)] = total
+            total += len(request.y)
+    rows = _rows(group, [origins[_sample_key(request)] for request in group])
+    return samples, _joined(samples, lambda parts: np.concatenate(parts)[None]) | rows
+
+
+def _sample_key(request: Request) -> tuple[int, ...]:
+    return tuple(map(id, (request.x, request.y, request.sample_weight, *request.data.values())))
+
+
+def _rows(group: list[Request], origins: list[int]) -> dict[str, Any]:
+    """Each network's rows of the job's x, in which each request's sample begins at its origin."""
+    if not any(origins) and all(request.rows is None for request in group):
+        return {}
+    training, validation = [], []
+    for request, origin in zip(group, origins, strict=True):
         own = request.rows or [np.arange(len(request.y))] * len(request.seeds)
-        training += [(starts[key] + each).astype(np.int32) for each in own]
-        validation += [starts[key] + each for each in request.validation_rows or ()]
-    rows = {"rows": training, "validation_rows": validation or None}
-    return samples, _joined(samples, _end_to_end) | rows
+        training += [origin + each if origin else each for each in own]
+        validation += [origin + each for each in request.validation_rows or ()]
+    return {"rows": training, "validation_rows": validation or None}
 
 
-def _end_to_end(parts: list[NDArray[Any]]) -> NDArray[Any]:
-    return (parts[0] if len(parts) == 1 else np.concatenate(parts))[None]
+def _by_network(seeds: list[int], parts: list[NDArray[Any]]) -> NDArray[Any]:
+    """One entry if the requests all share it, and else one for each of their seeds."""
+    if all(part is parts[0] for part in parts):
+        return parts[0][None]
+    return np.array([part for part, count in zip(parts, seeds, strict=True) for _ in range(count)])
 
 
 def _joined(samples: list[Request], join: Callable[[list[Any]], NDArray[Any]]) -> dict[str, Any]:

@@ -133,19 +133,12 @@ class Networks:
     def __len__(self) -> int:
         return len(self.parameters)
 
-    def __getitem__(self, which: Any) -> Self:
+    def __getitem__(self, which: Any) -> "Networks":
         chosen = np.arange(len(self))[which].reshape(-1)
         if chosen.size == 0:
             raise ValueError("the selection holds no network")
-        return replace(
-            self,
-            sieve=replace(self.sieve, bound=self.sieve.bound and self.sieve.bound.take(chosen)),
-            parameters=self.parameters[chosen],
-            loss=self.loss[chosen],
-            validation_loss=None if self.validation_loss is None else self.validation_loss[chosen],
-            coefficients={name: values[chosen] for name, values in self.coefficients.items()},
-            best_epoch=None if self.best_epoch is None else self.best_epoch[chosen],
-        )
+        bound = self.sieve.bound and self.sieve.bound.take(chosen)
+        return copy_of(self, chosen, replace(self.sieve, bound=bound))
 
     def __repr__(self) -> str:
         shape = "-".join(map(str, [self.n_inputs, *self.sieve.widths, self.sieve.outputs or 1]))
@@ -166,6 +159,24 @@ class Networks:
         job = evaluation_job(self.sieve, {"x": inputs, "parameters": self.parameters}, gradient)
         chosen.run([job], lambda: None)
         return evaluated_by(job, self.sieve)
+
+
+def copy_of(networks: Networks, chosen: NDArray[np.intp], sieve: Sieve) -> Networks:
+    """The chosen networks, which keep no other's arrays in memory. `sieve` has their own radii."""
+
+    def take(array: Any) -> Any:
+        return None if array is None else array.take(chosen, axis=0)
+
+    return type(networks)(
+        sieve,
+        networks.n_inputs,
+        take(networks.parameters),
+        take(networks.loss),
+        take(networks.validation_loss),
+        networks.device,
+        {name: take(values) for name, values in networks.coefficients.items()},
+        take(networks.best_epoch),
+    )
 
 
 def evaluation_job(sieve: Sieve, reads: dict[str, NDArray[Any]], gradient: bool) -> Job:

@@ -10,7 +10,6 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import relusieve as rs
-from relusieve.inference import rounds
 from relusieve.training import batching
 from tests.support.samples import frame
 
@@ -52,9 +51,9 @@ def test_a_features_answer_is_the_same_among_others(kind):
     pd.testing.assert_frame_equal(part, whole.loc[["c", "a"]], check_exact=True)
 
 
-def test_training_a_few_folds_at_a_time_changes_nothing(method, monkeypatch):
+def test_a_job_for_each_sample_changes_nothing(method, monkeypatch):
     whole = clone(method).fit(*sample()).summary()
-    monkeypatch.setattr(rounds, "_CELLS_AT_ONCE", 1000)
+    monkeypatch.setattr(batching, "_MOST_COPIED", 0)
     pd.testing.assert_frame_equal(method.fit(*sample()).summary(), whole, check_exact=True)
 
 
