@@ -107,19 +107,41 @@ class Fields {
   template <class T>
   PerNetwork<T> array(const std::string& name, long long size,
                       bool written = !std::is_const_v<T>) const {
-    const py::dict layout =
-        values[name.c_str()].attr(on_host ? "__array_interface__" : "__cuda_array_interface__");
+    const py::object given = values[name.c_str()];
+    const Extent found = on_host ? host_extent<T>(given) : card_extent<T>(given);
+    require(found.has_type && found.address % alignof(T) == 0 && found.stride >= size &&
+                (found.entries == networks || (found.entries == 1 && std::is_const_v<T>)) &&
+                !(written && found.read_only),
+            name);
+    return {reinterpret_cast<T*>(found.address), found.entries == 1 ? 0 : found.stride};
+  }
+
+  struct Extent {
+    bool has_type, read_only;  // the type includes C order
+    std::uintptr_t address;
+    long long entries, stride;  // the first axis's length, and the product of the others
+  };
+
+  // NumPy's `__array_interface__` would take longer than a small prediction.
+  template <class T>
+  static Extent host_extent(const py::object& given) {
+    if (!py::isinstance<py::array_t<std::remove_const_t<T>, py::array::c_style>>(given)) return {};
+    const auto array = py::reinterpret_borrow<py::array>(given);
+    const long long entries = array.ndim() ? array.shape(0) : 0;
+    return {true, !array.writeable(), reinterpret_cast<std::uintptr_t>(array.data()), entries,
+            entries ? array.size() / entries : 0};
+  }
+
+  template <class T>
+  static Extent card_extent(const py::object& given) {
+    const py::dict layout = given.attr("__cuda_array_interface__");
     const py::tuple shape = layout["shape"], data = layout["data"];
-    const auto address = data[0].cast<std::uintptr_t>();
     long long stride = 1;
     for (size_t axis = 1; axis < shape.size(); ++axis) stride *= shape[axis].cast<long long>();
-    const auto entries = shape.empty() ? 0 : shape[0].cast<long long>();
-    require(py::dtype(layout["typestr"].cast<std::string>()).equal(py::dtype::of<T>()) &&
-                address % alignof(T) == 0 && layout.attr("get")("strides").is_none() &&
-                stride >= size && (entries == networks || (entries == 1 && std::is_const_v<T>)) &&
-                !(written && data[1].cast<bool>()),
-            name);
-    return {reinterpret_cast<T*>(address), entries == 1 ? 0 : stride};
+    return {py::dtype(layout["typestr"].cast<std::string>()).equal(py::dtype::of<T>()) &&
+                layout.attr("get")("strides").is_none(),
+            data[1].cast<bool>(), data[0].cast<std::uintptr_t>(),
+            shape.empty() ? 0 : shape[0].cast<long long>(), stride};
   }
 
   template <class T>

@@ -4,7 +4,7 @@ import math
 import reprlib
 from collections.abc import Callable, Collection
 from numbers import Integral, Real
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeGuard
 
 import numpy as np
 
@@ -17,8 +17,13 @@ def refuse(name: str, wanted: str, value: object) -> NoReturn:
     raise ValueError(f"{name} must be {wanted}, not {reprlib.repr(value)}")
 
 
+def is_integer(value: object) -> TypeGuard[int]:
+    """Not a bool. Asking `Integral` is slow, so a plain int does not."""
+    return type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
+
+
 def integer(name: str, value: object, low: int = 1, high: float = math.inf) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+    if not is_integer(value) or not low <= int(value) <= high:
         limits = f"of at least {low}" if high == math.inf else f"from {low} to {high:,}"
         refuse(name, f"an integer {limits}", value)
     return int(value)

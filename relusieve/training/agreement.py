@@ -114,5 +114,6 @@ def _training(job: Job, rng: np.random.Generator) -> Job:
 
 def _evaluation(job: Job, rng: np.random.Generator) -> Job:
     settings = {name: job.settings[name] for name in ("activation", "cap")}
+    settings |= {"n": _EVALUATED_ROWS, "low": -np.inf, "high": np.inf}
     reads = {"x": _inputs(job, _EVALUATED_ROWS, rng), "parameters": _weights(job, rng)}
     return Job.evaluation(job.shape, settings, reads, job.settings["gradient"])

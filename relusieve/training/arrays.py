@@ -1,5 +1,6 @@
 """Users' data as the kernels read them: finite, C-ordered float32, with an axis for networks."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,9 @@ from relusieve._kernels import MOST_ROWS
 from relusieve.training import memory
 
 Floats = NDArray[np.float32]
+
+_FLOAT32 = np.dtype(np.float32)
+_SMALL = 10_000  # values
 
 
 class Census:
@@ -28,12 +32,24 @@ class Census:
 
     def admit(self, name: str, array: NDArray[Any]) -> NDArray[Any]:
         """Counts an array's leading axis. If that only repeats one entry, it is left out."""
+        if len(array) == 1:
+            return array
         self.count(name, len(array))
         return array[:1] if array.strides[0] == 0 else array
 
 
 def numbers(name: str, values: Any) -> NDArray[Any]:
     """A non-empty array of real numbers, not copied if it is one already."""
+    is_plain = type(values) is np.ndarray and not values.dtype.hasobject
+    array = values if is_plain else _as_array(name, values)
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not values of type {array.dtype}")
+    if array.size == 0:
+        raise ValueError(f"{name} is empty: its shape is {array.shape}")
+    return array
+
+
+def _as_array(name: str, values: Any) -> NDArray[Any]:
     if checks.has_masked(values):
         raise ValueError(f"{name} has masked values")
     if isinstance(values, range):  # which NumPy would walk through, however long
@@ -44,19 +60,27 @@ def numbers(name: str, values: Any) -> NDArray[Any]:
             array = array.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
-    if array.dtype.kind not in "biuf":
-        raise ValueError(f"{name} must hold real numbers, not values of type {array.dtype}")
-    if array.size == 0:
-        raise ValueError(f"{name} is empty: its shape is {array.shape}")
     return array
 
 
+def extremes(array: NDArray[Any]) -> tuple[Any, Any]:
+    """The least and the greatest, or NaN. On a small array `min` and `max` take five times as long.
+
+    NumPy copies a read-only array to search it, and a reduction does not.
+    """
+    if array.size > _SMALL:
+        return array.min(), array.max()
+    return array.item(array.argmin()), array.item(array.argmax())
+
+
 def float32(name: str, array: NDArray[Any]) -> Floats:
-    if array.dtype != np.float32 or not array.flags.c_contiguous:
+    result, flags = array, array.flags
+    if not (array.dtype == _FLOAT32 and flags.c_contiguous and flags.aligned):
         memory.require(f"{name} as float32", 4 * array.size)
-    with np.errstate(over="ignore", under="ignore"):
-        result: Floats = np.require(array, np.float32, ["C", "A"])
-    if not (np.isfinite(result.min()) and np.isfinite(result.max())):
+        with np.errstate(over="ignore", under="ignore"):
+            result = array.astype(_FLOAT32, order="C")
+    low, high = extremes(result)
+    if not -math.inf < low <= high < math.inf:
         value = array.flat[np.argmin(np.isfinite(result))]
         fault = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else None
         raise ValueError(f"{name} contains {fault or f'{value:g}, which is beyond float32'}")

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import product, starmap
 from typing import ClassVar
 
 import numpy as np
@@ -19,16 +21,22 @@ _TASK_COST, _CALL_COST = 50_000_000, 500_000_000
 @dataclass(frozen=True)
 class Cpu:
     kernels: _kernels.InstructionSet
-    workers: int
+    n_jobs: int
     capacity: ClassVar[int] = 1
 
     @property
     def name(self) -> str:
         return f"cpu:{self.kernels.name}"
 
+    @property
+    def workers(self) -> int:
+        return threads.count_workers(self.n_jobs)
+
     def run(self, jobs: Sequence[Job], tick: Callable[[], object]) -> None:
-        tasks = [self._training(job) if job.trains else self._evaluation(job) for job in jobs]
-        threads.run([task for each in tasks for task in each], self.workers, tick)
+        tasks = []
+        for job in jobs:
+            tasks += self._training(job) if job.trains else self._evaluation(job)
+        threads.run(tasks, self._threads(len(tasks)), tick)
 
     def _training(self, job: Job) -> list[Generator[None]]:
         blueprint = self._plan(job)
@@ -52,16 +60,11 @@ class Cpu:
         blueprint = self._plan(job)
         bound = _kernels.Evaluation(blueprint, job.networks, job.fields)
 
-        def task(networks: tuple[int, int], rows: tuple[int, int]) -> Generator[None]:
-            self.kernels.evaluate(bound, *networks, _state(blueprint), *rows)
+        def task(first: int, last: int, begin: int, end: int) -> Generator[None]:
+            self.kernels.evaluate(bound, first, last, _state(blueprint), begin, end)
             yield
 
-        # Loading a network costs about as much as 100 rows, so a task has many more if it can.
-        n, row_cost = job.settings["most_rows"], job.cost(0) // 8
-        most_rows = max(2 * _TASK_COST // row_cost, min(4096, 100 * _TASK_COST // row_cost))
-        networks = threads.spans(job.networks, 2 * _TASK_COST // (row_cost * (n + 100)))
-        rows = threads.spans(n, most_rows)
-        return [task(a, b) for a in networks for b in rows]
+        return list(starmap(task, _blocks(job.networks, job.settings["most_rows"], job.cost(0))))
 
     def _share(self, total: int, in_a_call: int) -> int:
         """How much of the total a task takes: less than a call's worth, if that evens the load."""
@@ -70,10 +73,25 @@ class Cpu:
 
     def _plan(self, job: Job) -> _kernels.Blueprint:
         blueprint = _kernels.plan_cpu(job.shape)
-        memory.require(
-            "the threads' networks", 4 * blueprint.floats * min(self.workers, job.networks)
-        )
+        memory.require("the threads' networks", 4 * blueprint.floats * self._threads(job.networks))
         return blueprint
+
+    def _threads(self, tasks: int) -> int:
+        """Counting the cores would add a seventh to a small prediction."""
+        return min(self.workers, tasks) if tasks > 1 else 1
+
+
+@lru_cache(maxsize=16)
+def _blocks(networks: int, n: int, cost: int) -> list[tuple[int, int, int, int]]:
+    """Each task's span of the networks, and then of the rows. `cost` is that of 8 rows.
+
+    Loading a network costs about as much as 100 rows, so a task has many more if it can.
+    """
+    row_cost = cost // 8
+    most_rows = max(2 * _TASK_COST // row_cost, min(4096, 100 * _TASK_COST // row_cost))
+    most_networks = 2 * _TASK_COST // (row_cost * (n + 100))
+    spans = product(threads.spans(networks, most_networks), threads.spans(n, most_rows))
+    return [(*some, *rows) for some, rows in spans]
 
 
 def _state(blueprint: _kernels.Blueprint) -> Floats:

@@ -11,16 +11,16 @@ from relusieve.sieve import Sieve, UnitL1
 from relusieve.training import memory, threads
 from relusieve.training.cpu import Cpu
 from relusieve.training.cuda import CardFailureError, Cuda, brief
-from relusieve.training.job import Device, Job, plan_shape
+from relusieve.training.job import Device, Job, evaluation_job
 from relusieve.training.nadam import Nadam
 from relusieve.training.request import training_job
 
 _INSTRUCTION_SETS = {f"cpu:{each.name}": each for each in _kernels.instruction_sets()}
+_NAMES = ["auto", "cpu", "cuda", *_INSTRUCTION_SETS]
 
 
 def choose_device(device: str, n_jobs: int | None) -> Device:
-    checks.choice("device", device, ["auto", "cpu", "cuda", *_INSTRUCTION_SETS])
-    cpu = Cpu(_INSTRUCTION_SETS.get(device) or _widest(), threads.count_workers(n_jobs))
+    cpu = _cpu(checks.choice("device", device, _NAMES), threads.check_jobs(n_jobs))
     if device not in ("auto", "cuda"):
         return cpu
     gpu = find_gpu()
@@ -31,6 +31,11 @@ def choose_device(device: str, n_jobs: int | None) -> Device:
     if not _cupy_failure(os.getpid()):
         _warn_once(gpu)
     return cpu
+
+
+@cache
+def _cpu(device: str, n_jobs: int) -> Cpu:
+    return Cpu(_INSTRUCTION_SETS.get(device) or _widest(), n_jobs)
 
 
 @dataclass(frozen=True)
@@ -131,7 +136,7 @@ def _tried_gpu(process: int, card: int) -> Cuda | str:
         gpu = Cuda(cupy, reference=Cpu(_widest(), 1))
         gpu.run([job], lambda: None)
         reads = {"x": job.reads["x"], "parameters": job.writes["parameters"]}
-        gpu.run([Job.evaluation(plan_shape(sieve, 1), job.settings, reads, False)], lambda: None)
+        gpu.run([evaluation_job(sieve, reads, False)], lambda: None)
     except CardFailureError as error:
         return str(error)
     except Exception as error:

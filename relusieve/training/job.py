@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -18,9 +19,11 @@ from relusieve.training.arrays import Floats
 
 MOST_PARAMETERS = 2**28
 MOST_UNITS = 2**22  # in a layer, or inputs; a slice of rows through it must be indexed by an int
+_NO_COEFFICIENTS = Shapes()
+_ACTIVATIONS = _kernels.Activation.__members__
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Job:
     """The fields of csrc/core/job.h, by name. Each array's leading axis has length 1 or R."""
 
@@ -28,8 +31,16 @@ class Job:
     settings: dict[str, Any]
     reads: dict[str, NDArray[Any]]
     writes: dict[str, NDArray[Any]]
-    coefficients: Shapes = field(default_factory=Shapes)  # of writes["coefficients"]
+    coefficients: Shapes = _NO_COEFFICIENTS  # of writes["coefficients"]
     kept: dict[Any, Any] = field(default_factory=dict)  # a device's copies of x, for later jobs
+    trains: bool = field(init=False)
+    networks: int = field(init=False)
+    n_parameters: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.trains = "progress" in self.writes
+        parameters = (self.writes if self.trains else self.reads)["parameters"]
+        self.networks, self.n_parameters = parameters.shape
 
     @classmethod
     def evaluation(
@@ -40,28 +51,16 @@ class Job:
         gradient: bool,
     ) -> Self:
         """Its result, "out", is (R, rows, outputs), with an axis for the inputs if a gradient."""
-        n = reads["x"].shape[1]
-        rows = int(reads["count"].max()) if "count" in reads else n
-        size = (len(reads["parameters"]), rows, shape.outputs, *[shape.inputs] * gradient)
+        rows = int(reads["count"].max()) if "count" in reads else settings["n"]
+        size: tuple[int, ...] = (len(reads["parameters"]), rows, shape.outputs)
+        size += (shape.inputs,) if gradient else ()
         memory.require("the predictions", 4 * math.prod(size))
-        own = {"low": -math.inf, "high": math.inf, "n": n, "most_rows": rows, "gradient": gradient}
-        return cls(shape, own | settings, reads, {"out": np.empty(size, np.float32)})
-
-    @property
-    def trains(self) -> bool:
-        return "progress" in self.writes
-
-    @property
-    def n_parameters(self) -> int:
-        return int((self.writes if self.trains else self.reads)["parameters"].shape[1])
-
-    @property
-    def networks(self) -> int:
-        return len(next(iter(self.writes.values())))
+        settings = {"most_rows": rows, "gradient": gradient, **settings}
+        return cls(shape, settings, reads, {"out": np.empty(size, np.float32)})
 
     @property
     def fields(self) -> dict[str, Any]:
-        return self.settings | self.reads | self.writes
+        return {**self.settings, **self.reads, **self.writes}
 
     def cost(self, rows: int) -> int:
         """Roughly, the multiply-adds in passing so many rows forward together."""
@@ -78,6 +77,7 @@ class Device(Protocol):
         """Does the jobs side by side, and calls `tick` from this thread as they go."""
 
 
+@lru_cache(maxsize=256)
 def plan_shape(sieve: Sieve, d: int, batch_size: int = 0, **training: Any) -> _kernels.Shape:
     """What the devices plan for. A batch size of 0 is for evaluation."""
     if (parameters := sieve.n_parameters(d)) > MOST_PARAMETERS:
@@ -91,8 +91,21 @@ def plan_shape(sieve: Sieve, d: int, batch_size: int = 0, **training: Any) -> _k
 
 
 def model_settings(sieve: Sieve, x: Floats) -> dict[str, Any]:
-    activation = _kernels.Activation.__members__[sieve.activation]
+    activation = _ACTIVATIONS[sieve.activation]
     return {"n": x.shape[1], "activation": activation, "cap": sieve.cap or math.inf}
+
+
+def evaluation_job(sieve: Sieve, reads: dict[str, NDArray[Any]], gradient: bool) -> Job:
+    settings = model_settings(sieve, reads["x"])
+    settings["low"], settings["high"] = sieve.clip or (-math.inf, math.inf)
+    return Job.evaluation(plan_shape(sieve, reads["x"].shape[2]), settings, reads, gradient)
+
+
+def evaluated_by(job: Job, sieve: Sieve) -> Floats:
+    out, firsts = job.writes["out"], job.reads["parameters"][:, 0]
+    if math.isnan(firsts.item(firsts.argmax())):  # some diverged
+        out[np.isnan(firsts)] = np.nan
+    return out if sieve.outputs else out[:, :, 0]
 
 
 class Pace:

@@ -21,7 +21,9 @@ def gibibytes(size: int) -> str:
 def require(what: str, size: int, available: int | None = None) -> None:
     """Refuses `size` bytes if they exceed those available, by default in the host's memory."""
     if available is None:
-        available = size if size <= _ALWAYS_FITS else psutil.virtual_memory().available
+        if size <= _ALWAYS_FITS:
+            return
+        available = psutil.virtual_memory().available
     if size > available:
         raise TooLargeError(
             f"{what} would need {gibibytes(size)} of memory, "

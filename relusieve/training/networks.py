@@ -11,7 +11,7 @@ from relusieve.sieve import Sieve
 from relusieve.training import arrays, storage
 from relusieve.training.arrays import Floats
 from relusieve.training.devices import choose_device, nearest_device
-from relusieve.training.job import Job, model_settings, plan_shape
+from relusieve.training.job import Job, evaluated_by, evaluation_job
 from relusieve.training.parameters import Layers, as_layers
 
 
@@ -149,8 +149,7 @@ class Networks:
     ) -> Floats:
         census = arrays.Census()
         inputs = arrays.inputs(x, census)
-        d = inputs.shape[2]
-        if d != self.n_inputs or census.networks not in (1, len(self)):
+        if inputs.shape[2] != self.n_inputs or census.networks not in (1, len(self.parameters)):
             raise ValueError(
                 f"x must have shape (m, {self.n_inputs}) or ({len(self)}, m, {self.n_inputs}) "
                 f"for these networks, not {np.shape(x)}"
@@ -177,19 +176,6 @@ def copy_of(networks: Networks, chosen: NDArray[np.intp], sieve: Sieve) -> Netwo
         {name: take(values) for name, values in networks.coefficients.items()},
         take(networks.best_epoch),
     )
-
-
-def evaluation_job(sieve: Sieve, reads: dict[str, NDArray[Any]], gradient: bool) -> Job:
-    settings = model_settings(sieve, reads["x"])
-    if sieve.clip:
-        settings["low"], settings["high"] = sieve.clip
-    return Job.evaluation(plan_shape(sieve, reads["x"].shape[2]), settings, reads, gradient)
-
-
-def evaluated_by(job: Job, sieve: Sieve) -> Floats:
-    out = job.writes["out"]
-    out[np.isnan(job.reads["parameters"][:, 0])] = np.nan  # those that diverged
-    return out if sieve.outputs else out[:, :, 0]
 
 
 def trained_by(job: Job, sieve: Sieve, device: str) -> Networks:

@@ -12,7 +12,8 @@ from relusieve.training import arrays, threads
 from relusieve.training.arrays import Floats
 from relusieve.training.batching import shared_fields
 from relusieve.training.devices import choose_device
-from relusieve.training.networks import Networks, evaluated_by, evaluation_job
+from relusieve.training.job import evaluated_by, evaluation_job
+from relusieve.training.networks import Networks
 from relusieve.training.samples import Samples
 
 _CELLS_AT_ONCE = 2**23  # of the inputs that an evaluation must copy

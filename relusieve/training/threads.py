@@ -4,9 +4,8 @@ import os
 import sys
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import cache
-from numbers import Integral
 from queue import Empty, SimpleQueue
 from threading import Event, local
 
@@ -28,13 +27,18 @@ def check_interruption() -> None:
         raise KeyboardInterrupt
 
 
-def count_workers(n_jobs: int | None) -> int:
+def check_jobs(n_jobs: int | None) -> int:
     """As in joblib, -1 is every core that the process may use, -2 all but one, and None is 1."""
     if n_jobs is None:
         return 1
-    if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs == 0:
+    if not checks.is_integer(n_jobs) or n_jobs == 0:
         checks.refuse("n_jobs", "a positive number of threads, or -1 for all cores", n_jobs)
-    return int(n_jobs) if n_jobs > 0 else max(1, _cores() + 1 + int(n_jobs))
+    return int(n_jobs)
+
+
+def count_workers(n_jobs: int | None) -> int:
+    n_jobs = check_jobs(n_jobs)
+    return n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
 
 
 def _cores() -> int:
@@ -60,11 +64,11 @@ def run(
 
     A task yields after each short piece of work. An error or Ctrl-C stops all at their next yield.
     """
-    workers = min(workers, len(tasks))
-    if workers <= 1:
+    if workers <= 1 or len(tasks) <= 1:
         for task in tasks:
             _exhaust(task, tick)
         return
+    workers = min(workers, len(tasks))
     queue: SimpleQueue[Generator[None]] = SimpleQueue()
     for task in tasks:
         queue.put(task)
@@ -92,6 +96,8 @@ def run(
 
 
 def _exhaust(task: Generator[None], between: Callable[[], object]) -> None:
-    with closing(task):  # so that it tidies up in its own thread
+    try:
         for _ in task:
             between()
+    finally:
+        task.close()  # so that it tidies up in its own thread

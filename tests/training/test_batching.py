@@ -5,7 +5,7 @@ import pytest
 
 import relusieve as rs
 from relusieve.losses import Shapes, Signature, TracedLoss
-from relusieve.training import Request, batching, train_together
+from relusieve.training import Request, Samples, batching, train_together
 from tests.support import cases
 
 
@@ -87,6 +87,26 @@ def test_requests_have_their_own_data_starts_and_validation_rows(count, stops, m
         for name in ("parameters", "loss", "validation_loss", "coefficients", "best_epoch"):
             np.testing.assert_equal(getattr(nets, name), getattr(alone, name))
     assert len(calls) == 1
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_inputs_are_not_copied_for_each_target(large, monkeypatch):
+    """A large sample is not copied to join another's job either."""
+    monkeypatch.setattr(batching, "_MOST_COPIED", 39 if large else 40)
+    inputs = [cases.sample(20, 2, k)[0].astype(np.float32) for k in range(1 + large)]
+    sieve, optimizer, rng = rs.Sieve((5,)), rs.Nadam(0.01, 4, 3), np.random.default_rng(0)
+    requests = [
+        Request(sieve, optimizer, "squared", "knots", x, rng.normal(size=20), None, seeds, rows)
+        for x in inputs
+        for seeds, rows in [([0], None), ([1, 2], [np.arange(9), np.arange(5, 20)]), ([3], None)]
+    ]
+    samples = Samples()
+    for each, nets in zip(requests, train_together(requests, "auto", 1, samples), strict=True):
+        alone = rs.train(
+            sieve, each.x, each.y, optimizer, "squared", "knots", each.seeds, rows=each.rows
+        )
+        cases.assert_identical(nets, alone)
+        assert np.shares_memory(samples.find(each.x).block, each.x)
 
 
 def test_a_new_field_keeps_unlike_networks_apart():
