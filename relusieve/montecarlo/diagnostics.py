@@ -6,10 +6,30 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from relusieve.montecarlo.cells import as_table, cells
 from relusieve.montecarlo.summaries import Figures, Values
+from relusieve.table import Table
 
 FEWEST_FOR_NORMALITY = 20  # below this, D'Agostino and Pearson's test of kurtosis is not valid
 _TESTS = ("ks", "sw", "ap", "lilliefors", "unstandardized_ks")
+
+
+def normality_by_cell(results: pd.DataFrame, statistic: str, sigma: float | None) -> Table:
+    records = []
+    for labels, rows in cells(results, "method", "n"):
+        noise = np.sqrt(rows["noise_variance"].mean()) if "noise_variance" in rows else np.nan
+        values = rows[statistic].dropna().to_numpy(float)
+        records.append(labels | normality(values, sigma or noise))
+    return as_table(records, "method", "n", "feature")
+
+
+def rates(results: pd.DataFrame, statistic: str, level: float) -> Table:
+    if results["n"].nunique() < 2:
+        raise ValueError("a rate needs two or more sample sizes")
+    records = [
+        labels | convergence(rows, statistic, level) for labels, rows in cells(results, "method")
+    ]
+    return as_table(records, "method", "feature")
 
 
 def normality(values: Values, sigma: float) -> Figures:
@@ -34,17 +54,17 @@ def normality(values: Values, sigma: float) -> Figures:
 
 def convergence(rows: pd.DataFrame, statistic: str, level: float) -> Figures:
     """The least-squares slope of the log of one method's mean statistic on log n."""
-    cells = rows.groupby("n")[statistic].agg(["mean", "sem", "count"])
+    by_n = rows.groupby("n")[statistic].agg(["mean", "sem", "count"])
     figures = dict.fromkeys(["slope", "std_error", "ci_low", "ci_high", "theorem_slope"], np.nan)
-    if len(cells) < 2 or not (cells["mean"] > 0).all():
+    if len(by_n) < 2 or not (by_n["mean"] > 0).all():
         return figures
-    centred = np.log(cells.index.to_numpy(float))
+    centred = np.log(by_n.index.to_numpy(float))
     centred -= centred.mean()
     contrast = centred / (centred @ centred)  # the slope of any v on log n is contrast @ v
-    slope = contrast @ np.log(cells["mean"].to_numpy())
+    slope = contrast @ np.log(by_n["mean"].to_numpy())
     # Sizes are drawn independently, and by the delta method Var(log mean) = (sem / mean)^2.
-    error = np.sqrt(contrast**2 @ (cells["sem"] / cells["mean"]).to_numpy() ** 2)
-    half_width = stats.t.isf((1 - level) / 2, cells["count"].min() - 1) * error
+    error = np.sqrt(contrast**2 @ (by_n["sem"] / by_n["mean"]).to_numpy() ** 2)
+    half_width = stats.t.isf((1 - level) / 2, by_n["count"].min() - 1) * error
     figures |= {
         "slope": slope,
         "std_error": error,

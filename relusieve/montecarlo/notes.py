@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any
+from warnings import warn
 
 import pandas as pd
 
@@ -12,6 +14,30 @@ from relusieve.montecarlo.summaries import COMPANIONS, companion
 
 _MOST_KINDS = 5  # of warnings, for each method
 _FIGURES = re.compile(r"(?<![\w'])\d[\d.,]*(e[+-]?\d+)?")
+
+
+class StudyWarning(UserWarning):
+    """Replications failed, diverged or warned, or come from several releases or back ends; or a
+    true value matches nothing.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import relusieve as rs
+    >>> from sklearn.linear_model import LinearRegression
+    >>> design = rs.Design(lambda x: 2 * x[:, 0], truth={"slope": 2})
+    >>> with warnings.catch_warnings(record=True, action="always") as caught:
+    ...     study = rs.simulate(design, LinearRegression(), n=20, replications=2)
+    >>> print(caught[0].category.__name__, caught[0].message)
+    StudyWarning truth names 'slope', but no statistic or feature is called so...
+    """
+
+
+def warn_of(results: pd.DataFrame, truth: Mapping[Any, Any], remarks: pd.DataFrame) -> None:
+    """A poor fit is what a study measures, so the sieve methods' diagnoses are only noted."""
+    issued = remarks[~remarks["diagnosis"].astype(bool)]
+    for note in chain(on_lost_and_mixed(results), on_truth(results, truth), on_warnings(issued)):
+        warn(note, StudyWarning, stacklevel=3)
 
 
 def on_lost_and_mixed(results: pd.DataFrame) -> Iterator[str]:

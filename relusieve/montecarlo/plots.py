@@ -4,18 +4,17 @@ A study with labelled designs has a panel for each, and then its axes are an arr
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
-from relusieve import checks
+from relusieve.montecarlo.canvas import add_legend, axes_or_new, by_design, set_label
 from relusieve.montecarlo.sample import Sample
 from relusieve.montecarlo.scoring import fitted_values
 from relusieve.montecarlo.study import Study
-from relusieve.table import for_matplotlib
 from relusieve.training import Networks
 
 if TYPE_CHECKING:
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
 __all__ = ["convergence", "fits", "loss", "qq"]
 
 _MOST_POINTS, _MOST_CURVES = 2000, 50
-_PANELS_ACROSS = 3
 
 
 def fits(sample: Sample, fitted: Mapping[str, Any] | Any, ax: "Axes | None" = None) -> "Axes":
@@ -50,7 +48,7 @@ def fits(sample: Sample, fitted: Mapping[str, Any] | Any, ax: "Axes | None" = No
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['truth', 'line']
     """
-    ax, x = _axes(ax), np.asarray(sample.x)
+    ax, x = axes_or_new(ax), np.asarray(sample.x)
     if x.shape[1] > 1 and sample.f0 is None:
         raise ValueError("a plot of fits with several inputs needs the sample's f0")
     curve = x.shape[1] == 1
@@ -68,7 +66,7 @@ def fits(sample: Sample, fitted: Mapping[str, Any] | Any, ax: "Axes | None" = No
         style, colour = "-" if curve else ".", f"C{index}"
         lines[label], *_ = ax.plot(along[shown], values, style, markersize=3, color=colour)
     ax.set(xlabel="x" if curve else "f0", ylabel="y" if curve else "fitted")
-    _legend(ax, lines)
+    add_legend(ax, lines)
     return ax
 
 
@@ -118,10 +116,10 @@ def convergence(
         ax.set_xticks(sizes, [f"{n:,}" for n in sizes])
         ax.set_xticks([], minor=True)
         ax.set_xlabel("n")
-        _write(ax.yaxis.label, statistic)
+        set_label(ax.yaxis.label, statistic)
         return lines
 
-    return _by_design(summary, design, ax, draw)
+    return by_design(summary, design, ax, draw)
 
 
 def qq(
@@ -175,10 +173,10 @@ def qq(
             (lines[str(label)],) = ax.plot(*points, ".", markersize=4, color=colours[label])
         ax.axline((0, 0), slope=1, color="k", linestyle="--", linewidth=1)
         ax.set_xlabel("normal quantile")
-        _write(ax.yaxis.label, f"standardised {statistic}")
+        set_label(ax.yaxis.label, f"standardised {statistic}")
         return lines
 
-    return _by_design(rows, design, ax, draw)
+    return by_design(rows, design, ax, draw)
 
 
 def loss(networks: Networks, ax: "Axes | None" = None) -> "Axes":
@@ -203,7 +201,7 @@ def loss(networks: Networks, ax: "Axes | None" = None) -> "Axes":
     >>> [text.get_text() for text in rs.plots.loss(nets).get_legend().get_texts()]
     ['training', 'validation']
     """
-    ax, lines = _axes(ax), {}
+    ax, lines = axes_or_new(ax), {}
     epochs = np.arange(1, networks.loss.shape[1] + 1)
     for label, losses in (("training", networks.loss), ("validation", networks.validation_loss)):
         if losses is not None:
@@ -217,7 +215,7 @@ def loss(networks: Networks, ax: "Axes | None" = None) -> "Axes":
                 linewidth=0.7,
             )
     ax.set(xlabel="epoch", ylabel="loss")
-    _legend(ax, lines)
+    add_legend(ax, lines)
     return ax
 
 
@@ -232,60 +230,3 @@ def _labels(rows: pd.DataFrame) -> "pd.Series[str]":
 def _colours(labels: "pd.Series[str]") -> dict[Any, str]:
     """The same in every panel."""
     return {label: f"C{index}" for index, label in enumerate(labels.unique())}
-
-
-def _by_design(
-    rows: pd.DataFrame, design: str | None, ax: Any, draw: Callable[..., dict[str, Any]]
-) -> Any:
-    designs = dict(list(rows.groupby("design", sort=False))) if "design" in rows else {}
-    if design is not None:
-        if design not in designs:
-            checks.refuse("design", f"among the study's labels, {list(designs)}", design)
-        designs = {design: designs[design]}
-    if not designs:
-        ax = _axes(ax)
-        _legend(ax, draw(ax, rows))
-        return ax
-    axes = _panels(len(designs)) if ax is None else np.ravel(ax)
-    lines: dict[str, Any] = {}
-    if len(axes) != len(designs):
-        raise ValueError(
-            f"the study has the designs {list(designs)}: give ax one for each, or choose a design"
-        )
-    for panel, (label, own) in zip(axes, designs.items(), strict=True):
-        lines |= draw(panel, own)
-        _write(panel.set_title(""), str(label))
-    if ax is None and len(axes) > 1:
-        _legend(axes[0].figure, lines, loc="outside lower center", ncols=min(len(lines), 4))
-    else:
-        _legend(axes[0], lines)
-    return axes[0] if len(axes) == 1 else axes
-
-
-def _panels(count: int) -> Any:
-    import matplotlib.pyplot as plt
-
-    down = math.ceil(count / _PANELS_ACROSS)
-    across = math.ceil(count / down)
-    figure = plt.figure(figsize=(max(3.4 * across, 5), 3 * down + 0.6), layout="constrained")
-    return np.array([figure.add_subplot(down, across, place + 1) for place in range(count)])
-
-
-def _axes(ax: "Axes | None") -> "Axes":
-    if ax is not None:
-        return ax
-    import matplotlib.pyplot as plt
-
-    return plt.subplots(layout="constrained")[1]
-
-
-def _write(artist: Any, label: str) -> None:
-    text, has_math = for_matplotlib(label)
-    artist.set(text=text, parse_math=has_math)
-
-
-def _legend(owner: Any, lines: Mapping[str, Any], **options: Any) -> None:
-    """Labels stay as they are, dollar signs and leading underscores too."""
-    legend = owner.legend(lines.values(), ["."] * len(lines), frameon=False, **options)
-    for text, label in zip(legend.get_texts(), lines, strict=True):
-        _write(text, str(label))

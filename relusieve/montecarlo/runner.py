@@ -15,9 +15,10 @@ from relusieve.montecarlo.dispatch import complete
 from relusieve.montecarlo.experiment import Statistics, designs_of, experiments_of, truths_of
 from relusieve.montecarlo.identity import Identity
 from relusieve.montecarlo.methods import is_function
+from relusieve.montecarlo.notes import warn_of
 from relusieve.montecarlo.preflight import check_designs, try_function
 from relusieve.montecarlo.reading import read_tables
-from relusieve.montecarlo.study import Study, study_of, warn_of
+from relusieve.montecarlo.study import Study, study_of
 from relusieve.montecarlo.workers import ExecutorWorkers, LocalWorkers, Workers
 from relusieve.progress import Progress, reporter
 from relusieve.training import count_workers
@@ -139,5 +140,5 @@ def simulate(
                 if identity:
                     identity.note_working_state(store)
             study = study_of(*read_tables(store, list(experiments), sizes, replications), truths)
-    warn_of(study)
+    warn_of(study.results, study.truth, study.warnings)
     return study

@@ -1,40 +1,19 @@
 """A study's results, and their summaries."""
 
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import Any
-
-import numpy as np
 
 from relusieve import checks
 from relusieve.montecarlo import diagnostics, notes, summaries
-from relusieve.montecarlo.cells import as_table, cells, check_distinct, true_value
+from relusieve.montecarlo.cells import check_distinct
 from relusieve.montecarlo.checkpoint import Checkpoint, design_facts
 from relusieve.montecarlo.columns import CONTEXT, LABELS, levels, own_truths, truth_column
 from relusieve.montecarlo.experiment import Label
 from relusieve.montecarlo.layout import across_sizes
 from relusieve.montecarlo.reading import WARNING_COLUMNS, read_tables
 from relusieve.table import Table
-
-
-class StudyWarning(UserWarning):
-    """Replications failed, diverged or warned, or come from several releases or back ends; or a
-    true value matches nothing.
-
-    Examples
-    --------
-    >>> import warnings
-    >>> import relusieve as rs
-    >>> from sklearn.linear_model import LinearRegression
-    >>> design = rs.Design(lambda x: 2 * x[:, 0], truth={"slope": 2})
-    >>> with warnings.catch_warnings(record=True, action="always") as caught:
-    ...     study = rs.simulate(design, LinearRegression(), n=20, replications=2)
-    >>> print(caught[0].category.__name__, caught[0].message)
-    StudyWarning truth names 'slope', but no statistic or feature is called so...
-    """
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -93,7 +72,7 @@ class Study:
             facts = store.facts()
             truths = {label: facts.get(design_facts(label).truth, {}) for label in store.designs}
             study = study_of(*read_tables(store, store.experiments()), truths)
-        warn_of(study)
+        notes.warn_of(study.results, study.truth, study.warnings)
         return study
 
     def notes(self) -> list[str]:
@@ -159,25 +138,9 @@ class Study:
         if alpha is None:
             alpha = round(1 - level, 12)
         alpha = checks.real("alpha, the size of a test,", alpha, 0, 0.5)
-        names = self._statistics(statistics)
-        records = []
-        for labels, rows in cells(self.results, "method", "n"):
-            present = [name for name in names if rows[name].notna().any()]
-            if rows.empty:  # its lost replications must still be counted
-                present = names[:1]
-            for name in present:
-                values = rows[name].dropna().to_numpy(float)
-                record = labels | {"statistic": name, "missing": len(rows) - len(values)}
-                with np.errstate(all="ignore"):
-                    record |= summaries.describe(values)
-                    if len(values) and name.endswith("p_value"):
-                        record |= summaries.rejection(values, alpha)
-                    elif len(values):
-                        truth = true_value(self.truth, labels, rows, name)
-                        record |= summaries.performance(rows, name, truth, level, alpha)
-                records.append(record)
-        table = as_table(records, "method", "n", "feature", "statistic")
-        return Table(table[summaries.in_order(table)])
+        return summaries.by_cell(
+            self.results, self.truth, self._statistics(statistics), level, alpha
+        )
 
     def table(
         self,
@@ -242,13 +205,8 @@ class Study:
         variance unknown. *Journal of the American Statistical Association* 62, 399-402.
         """
         self._statistics(statistic)
-        records = []
-        for labels, rows in cells(self.results, "method", "n"):
-            noise = np.sqrt(rows["noise_variance"].mean()) if "noise_variance" in rows else np.nan
-            null_sd = noise if sigma is None else checks.positive("sigma", sigma)
-            values = rows[statistic].dropna().to_numpy(float)
-            records.append(labels | diagnostics.normality(values, null_sd))
-        return as_table(records, "method", "n", "feature")
+        sigma = None if sigma is None else checks.positive("sigma", sigma)
+        return diagnostics.normality_by_cell(self.results, statistic, sigma)
 
     def rate(self, statistic: str = "rho2", level: float = 0.95) -> Table:
         """Each method's slope of log mean `statistic` on log n, with a Monte Carlo interval.
@@ -273,14 +231,7 @@ class Study:
         properties of ReLU FFN sieve estimators. Theorem 3.
         """
         self._statistics(statistic)
-        level = checks.level(level)
-        if self.results["n"].nunique() < 2:
-            raise ValueError("a rate needs two or more sample sizes")
-        records = [
-            labels | diagnostics.convergence(rows, statistic, level)
-            for labels, rows in cells(self.results, "method")
-        ]
-        return as_table(records, "method", "feature")
+        return diagnostics.rates(self.results, statistic, checks.level(level))
 
     def __repr__(self) -> str:
         by_cell = self.results.groupby(levels(self.results, "method", "n"), sort=False)
@@ -300,14 +251,3 @@ class Study:
 def study_of(results: Table, remarks: Table, truths: dict[Label, dict[str, float]]) -> Study:
     truth: Any = truths.get(None, truths)
     return Study(results, truth, remarks)
-
-
-def warn_of(study: Study) -> None:
-    """A poor fit is what a study measures, so the sieve methods' diagnoses are only noted."""
-    issued = study.warnings[~study.warnings["diagnosis"].astype(bool)]
-    for note in chain(
-        notes.on_lost_and_mixed(study.results),
-        notes.on_truth(study.results, study.truth),
-        notes.on_warnings(issued),
-    ):
-        warnings.warn(note, StudyWarning, stacklevel=3)

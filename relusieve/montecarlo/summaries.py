@@ -3,12 +3,16 @@
 The measures of performance are those of Morris, White and Crowther (2019).
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import stats
+
+from relusieve.montecarlo.cells import as_table, cells, true_value
+from relusieve.table import Table
 
 Values = NDArray[np.float64]
 Figures = dict[str, float]
@@ -24,7 +28,31 @@ def companion(name: str, suffix: str) -> str:
     return suffix if name == "estimate" else f"{name}_{suffix}"
 
 
-def in_order(columns: Any) -> list[str]:
+def by_cell(
+    results: pd.DataFrame, truths: Mapping[Any, Any], names: list[str], level: float, alpha: float
+) -> Table:
+    """The figures of each of these statistics, in each cell that has it."""
+    records = []
+    for labels, rows in cells(results, "method", "n"):
+        present = [name for name in names if rows[name].notna().any()]
+        if rows.empty:  # its lost replications must still be counted
+            present = names[:1]
+        for name in present:
+            values = rows[name].dropna().to_numpy(float)
+            record = labels | {"statistic": name, "missing": len(rows) - len(values)}
+            with np.errstate(all="ignore"):
+                record |= describe(values)
+                if len(values) and name.endswith("p_value"):
+                    record |= rejection(values, alpha)
+                elif len(values):
+                    truth = true_value(truths, labels, rows, name)
+                    record |= performance(rows, name, truth, level, alpha)
+            records.append(record)
+    table = as_table(records, "method", "n", "feature", "statistic")
+    return Table(table[_in_order(table)])
+
+
+def _in_order(columns: Any) -> list[str]:
     """The same, whichever cell first had each figure."""
     ranks = {name: rank for rank, name in enumerate(_PERFORMANCE)}
     return sorted(columns, key=lambda name: ranks.get(name.removesuffix("_mcse"), -1))
