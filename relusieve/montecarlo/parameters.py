@@ -63,7 +63,8 @@ def parameters(value: Any) -> Any:
 def sample_sums(design: AnyDesign, seed: int, n: int) -> Iterator[dict[str, list[float]]]:
     """Of each of the first samples. Not hashes: another processor may round them differently."""
     for _, sample in first_samples(design, seed, n):
-        arrays = {name: getattr(sample, name) for name in ("x", "y", "f0", "groups", "time")}
+        names = ("x", "y", "f0", "groups", "time", "sample_weight")
+        arrays = {name: getattr(sample, name) for name in names}
         arrays |= {f"data {name}": each for name, each in (sample.data or {}).items()}
         arrays |= {f"truth {name}": each for name, each in (sample.truth or {}).items()}
         yield {name: _sums(np.asarray(each)) for name, each in arrays.items() if each is not None}

@@ -69,8 +69,9 @@ def _rounded_alike(stored: Row, now: Row, trainers: set[str]) -> bool:
     """Training amplifies rounding, so another release's or machine's numbers may differ."""
     if MACHINE in stored:
         return all(stored[name] == now[name] for name in ("release", "backend", MACHINE))
-    # The row is from 0.2.0. Only networks have changed since, and not all of them.
-    same_fit = "q_n" in stored and _is_close(stored["q_n"], now.get("q_n"))
+    # The row is from 0.2.0. Only networks have changed since, and perhaps not these. Rounding in
+    # float32 moves q_n by as little as 1e-10, since the residuals average it out.
+    same_fit = math.isclose(stored.get("q_n", math.nan), now.get("q_n", math.nan), rel_tol=1e-14)
     return not trainers or (trainers == {"method"} and same_fit)
 
 

@@ -6,6 +6,7 @@ import time
 import zlib
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import sklearn
 from threadpoolctl import threadpool_info
 
 import relusieve
-from relusieve import checks
+from relusieve import _kernels, checks
 from relusieve.fitting import one_blas_thread
 from relusieve.montecarlo.batched import fit_many, run_together
 from relusieve.montecarlo.columns import MACHINE, Row
@@ -125,4 +126,13 @@ def _machine() -> int:
 def _software() -> str:
     kernels = sorted({str(each.get("architecture")) for each in threadpool_info()} - {"None"})
     versions = [each.__version__ for each in (np, scipy, sklearn)]
-    return " ".join([platform.machine(), platform.python_version(), *versions, *kernels])
+    system = [platform.machine(), platform.python_version()]
+    return " ".join([*system, *versions, *kernels, str(_own_code())])
+
+
+def _own_code() -> int:
+    """A checksum of this package, which may change between two commits of one version."""
+    checksum = 0
+    for file in [Path(_kernels.__file__), *sorted(Path(relusieve.__file__).parent.rglob("*.py"))]:
+        checksum = zlib.crc32(file.read_bytes(), checksum)
+    return checksum

@@ -1,4 +1,4 @@
-"""Fitting a method so that a sample's `groups`, `time` and `data` reach all that take them."""
+"""Fitting a method so that a sample's groups, time, weights and data reach all that take them."""
 
 import copy
 import inspect
@@ -9,6 +9,7 @@ from typing import Any
 
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest, MetadataRouter, get_routing_for_object
 
@@ -16,7 +17,7 @@ from relusieve.estimators import SieveModel
 from relusieve.montecarlo.methods import parts
 from relusieve.montecarlo.sample import Sample
 
-EXTRAS = ("groups", "time", "data")
+EXTRAS = ("groups", "time", "sample_weight", "data")
 Names = tuple[str, ...]
 
 
@@ -119,9 +120,23 @@ def _request(model: Any, names: Names) -> Names:
                 own = [name for name in names if _names(part, action, name)]
                 if own and hasattr(part, f"set_{action}_request"):
                     getattr(part, f"set_{action}_request")(**dict.fromkeys(own, True))
+            if "sample_weight" in names and getattr(part, "scoring", None) is not None:
+                part.scoring = _weighted(part.scoring)
             if _swaps_steps(part):
                 _route(part.estimator, _for_any_steps, names)
         return tuple(get_routing_for_object(model).consumes("fit", names))
+
+
+def _weighted(scoring: Any) -> Any:
+    """A search's scorers, asking for the weights, as an estimator's own `score` does."""
+    if isinstance(scoring, list | tuple | set):
+        scoring = {name: name for name in scoring}
+    if isinstance(scoring, dict):
+        return {name: _weighted(each) for name, each in scoring.items()}
+    scorer = get_scorer(scoring)
+    if hasattr(scorer, "set_score_request"):
+        scorer.set_score_request(sample_weight=True)
+    return scorer
 
 
 def _lacks_routing(part: Any, names: Names) -> bool:

@@ -26,10 +26,12 @@ class Sample:
     y : array of (n,)
     f0 : array of (n,), optional
         The true function at each row. Without it there is no `rho2`.
-    groups : array of (n,), optional
-        Clusters, for any method whose `fit` takes `groups`.
+    groups : array of (n,) or (n, 2), optional
+        Clusters, in one way or two, for any method whose `fit` takes `groups`.
     time : array of (n,), optional
         Each row's period, for any method whose `fit` takes `time`.
+    sample_weight : array of (n,), optional
+        For any method whose `fit` takes them. The study's own scores weigh all rows equally.
     data : {name: array of (n,) or (n, k)}, or a DataFrame, optional
         More columns, for any method whose `fit` takes `data`.
     truth : {name: value}, optional
@@ -58,6 +60,7 @@ class Sample:
     groups: Any = None
     _: KW_ONLY
     time: Any = None
+    sample_weight: Any = None
     data: Any = None
     truth: Mapping[Any, Any] | None = None
     test: "Sample | None" = None
@@ -67,9 +70,12 @@ class Sample:
         if len(x.shape) not in (1, 2):
             raise MisuseError(f"a sample's x must have shape (n,) or (n, d), not {x.shape}")
         checked = {"x": x if len(x.shape) == 2 else x[:, None]}
-        for name in ("y", "f0", "groups", "time"):
-            if name == "y" or getattr(self, name) is not None:
+        checked["y"] = column("a sample's y", self.y, len(x))
+        for name in ("f0", "time", "sample_weight"):
+            if getattr(self, name) is not None:
                 checked[name] = column(f"a sample's {name}", getattr(self, name), len(x))
+        if self.groups is not None:
+            checked["groups"] = _clusters(self.groups, len(x))
         if self.data is not None:
             checked["data"] = _named_columns(self.data, len(x)) or None
         if self.truth is not None:
@@ -117,6 +123,16 @@ def true_values(owner: str, truth: Any, allow_missing: bool = False) -> dict[str
         except ValueError as error:
             raise MisuseError(str(error)) from None
     return values
+
+
+def _clusters(groups: Any, n: int) -> NDArray[Any]:
+    array = np.asarray(groups)
+    if array.shape not in ((n,), (n, 1), (n, 2)):
+        raise MisuseError(
+            f"a sample's groups must have one value for each of {n} rows, or two for two-way "
+            f"clusters, not shape {array.shape}"
+        )
+    return array if array.shape == (n, 2) else array.reshape(n)
 
 
 def _named_columns(data: Any, n: int) -> dict[str, NDArray[Any]]:

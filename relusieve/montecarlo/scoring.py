@@ -62,6 +62,9 @@ def score(job: Experiment, drawn: Draw, fitted: Any, known: Any = None) -> list[
     features = [Row()] if predicts else _summary_rows(job, fitted)
     if sample.time is not None and features != [{}] and not reaches(job.method, "time"):
         warnings.warn("its fit takes no `time`, so its standard errors ignore that", stacklevel=1)
+    last_step = job.method if model is fitted else model
+    if sample.sample_weight is not None and not reaches(last_step, "sample_weight"):
+        warnings.warn("its fit takes no `sample_weight`, so it ignores that", stacklevel=1)
     if job.statistics is not None:  # last, since they may change the sample or the fit
         row |= _values(job.key, "statistics", job.statistics(sample, fitted))
     return [row | feature | size for feature in features]

@@ -16,7 +16,9 @@ from sklearn.pipeline import make_pipeline
 
 import relusieve as rs
 from relusieve import _kernels
+from relusieve.montecarlo import replication
 from relusieve.montecarlo.definitions import describe, same
+from relusieve.training import request
 from tests.support.studies import DESIGN, NETWORK, assert_same, simulate
 
 IMPORTS = """
@@ -276,6 +278,25 @@ def test_a_wrapped_estimator_resumes_on_another_instruction_set(tmp_path):
     with pytest.warns(rs.StudyWarning, match="mix releases or back ends"):
         results = line(tmp_path / "study", methods=there).results
     assert results["backend"].str.endswith(names[-1]).sum() == 8
+
+
+def test_a_change_of_relusieves_own_code_within_a_version_is_no_edit(tmp_path, monkeypatch):
+    """Rows are compared only with those that the same code gives."""
+    (package := tmp_path / "relusieve").mkdir()
+    (package / "fit.py").write_text("rate = 1")
+    monkeypatch.setattr(rs, "__file__", str(package / "__init__.py"))
+    monkeypatch.setattr(replication, "_software", replication._software.__wrapped__)
+    first = line(tmp_path / "study", methods=NETWORK, replications=2).results
+    monkeypatch.setattr(request, "_rates", halved(request._rates))
+    with pytest.raises(ValueError, match="now comes out differently"):
+        line(tmp_path / "study", methods=NETWORK, replications=3)
+    (package / "fit.py").write_text("rate = 0.5")
+    results = line(tmp_path / "study", methods=NETWORK, replications=3).results
+    assert_same(results[results["replication"] < 2], first)
+
+
+def halved(rates):
+    return lambda *arguments: {name: rate / 2 for name, rate in rates(*arguments).items()}
 
 
 SCRIPT = """

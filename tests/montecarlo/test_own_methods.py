@@ -7,12 +7,15 @@ import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.linear_model import LinearRegression
+from sklearn.metrics import make_scorer, r2_score
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.multioutput import MultiOutputRegressor
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import relusieve as rs
+from relusieve.montecarlo.methods import innermost
 from tests.support.studies import DESIGN, DESIGNS, NETWORK, assert_same, simulate, slope
 
 
@@ -166,6 +169,53 @@ def test_groups_time_and_data_reach_a_fit_through_wrappers(method):
     assert set(study.results["status"]) == {"ok"}
 
 
+def survey(rng, n):
+    """Two-way clusters, and weights that the last column gives away."""
+    firm, state = np.divmod(np.arange(n), 20)
+    x = np.c_[rng.normal(size=n), rng.uniform(0.5, 2, n)]
+    groups = pd.DataFrame({"firm": firm, "state": [f"s{k}" for k in state]})
+    return rs.Sample(x, x[:, 0] + rng.normal(size=n), x[:, 0], groups, sample_weight=x[:, 1])
+
+
+@pytest.mark.parametrize("wrap", [lambda method: method, make_pipeline])
+def test_two_way_groups_and_weights_reach_an_inference_method(wrap):
+    method = rs.AverageEffects([0], n_repeats=1, optimizer=rs.Nadam(epochs=1))
+    row = rs.simulate(survey, wrap(method), 400, 1).results.iloc[0]
+    sample, fitted = rs.rerun(survey, wrap(method), 400)
+    alone = clone(innermost(fitted))
+    groups = pd.DataFrame(sample.groups).infer_objects()
+    expected = alone.fit(sample.x, sample.y, groups, sample_weight=sample.x[:, 1]).summary()
+    assert "weighted" in expected.heading
+    for name in ("estimate", "std_error"):
+        assert row[name] == pytest.approx(expected[name].item())
+
+
+@pytest.mark.parametrize(
+    "scoring", [None, "r2", ["r2"], {"r2": make_scorer(r2_score)}], ids=lambda each: str(each)[:6]
+)
+def test_weights_reach_a_searchs_fits_and_scores(scoring):
+    pipeline = make_pipeline(StandardScaler(), LinearRegression())
+    method = GridSearchCV(pipeline, {}, scoring=scoring, cv=2, refit="r2", error_score="raise")
+    sample, fitted = rs.rerun(survey, method, 40)
+    x, y, w = sample.x, sample.y, sample.x[:, 1]
+    half = LinearRegression().fit(x[20:], y[20:], w[20:])
+    (score,) = (v for k, v in fitted.cv_results_.items() if k.startswith("split0_test"))
+    assert score == pytest.approx(half.score(x[:20], y[:20], w[:20]))
+    assert fitted.predict(x) == pytest.approx(LinearRegression().fit(x, y, w).predict(x))
+
+
+def test_a_method_that_ignores_the_weights_is_named():
+    methods = {
+        "line": LinearRegression(),
+        "network": NETWORK,
+        "neighbours": make_pipeline(StandardScaler(), KNeighborsRegressor()),
+    }
+    with pytest.warns(rs.StudyWarning, match="'neighbours' warned.*takes no `sample_weight`"):
+        study = rs.simulate(survey, methods, 400, 2)
+    assert set(study.results["status"]) == {"ok"}
+    assert set(study.warnings.query("not diagnosis")["method"]) == {"neighbours"}
+
+
 def test_predictions_of_several_columns_are_left_unscored():
     class Twice(MultiOutputRegressor):
         def fit(self, X, y):
@@ -205,6 +255,8 @@ def sample_with(**more):
         ),
         (sample_with(data={"price": [1, 2]}), slope, r"data\['price'\] must have 40 rows"),
         (sample_with(time=[1, 2]), slope, "time must have one value"),
+        (sample_with(groups=np.ones((40, 3))), slope, "or two for two-way clusters"),
+        (sample_with(sample_weight=[1, 2]), slope, "sample_weight must have one value"),
         (sample_with(truth={"b": "high"}), slope, r"truth\['b'\] must be"),
     ],
 )
