@@ -13,6 +13,9 @@ from relusieve.montecarlo.experiment import Key
 
 _SECONDS = 0.5  # a batch's work: all that a crash can lose from one worker
 _MOST_ROWS = 2**18  # in a batch's samples, unless its device needs more to be full
+# A core trains so many small networks side by side. To fill it, a batch may pass both limits by
+# this factor.
+_SIDE_BY_SIDE, _STRETCH = 16, 8
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Cell:
     n: int
     replications: Unfinished
     min_batch_size: int
+    is_batched: bool = False  # whether its replications share kernel calls
 
     def __post_init__(self) -> None:
         self.total = self.waiting = len(self.replications)
@@ -47,10 +51,12 @@ class Cell:
 
     def take(self, workers: int) -> list[int]:
         """At first few, to learn what they cost; and at the end few, so that none waits long."""
-        by_time = int(_SECONDS * self.done / self.seconds) if self.done else 0
-        by_memory = _MOST_ROWS // self.n
-        even_share = math.ceil(self.waiting / workers)
-        size = min(by_time, 16 * self.done, by_memory, even_share)
+        by_time = _SECONDS * self.done / self.seconds if self.done else 0
+        most = min(by_time, _MOST_ROWS / self.n)
+        size = int(min(most, 16 * self.done, math.ceil(self.waiting / workers)))
+        if self.is_batched and _STRETCH * most >= _SIDE_BY_SIDE:
+            fewest = min(_SIDE_BY_SIDE, self.total // (2 * workers))  # so that all have work
+            size = size - size % _SIDE_BY_SIDE if size > _SIDE_BY_SIDE else max(size, fewest)
         batch = list(islice(self._queue, max(size, self.min_batch_size)))
         self.waiting -= len(batch)
         return batch

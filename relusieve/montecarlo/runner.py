@@ -14,7 +14,7 @@ from relusieve.montecarlo.design import AnyDesign
 from relusieve.montecarlo.dispatch import complete
 from relusieve.montecarlo.experiment import Statistics, designs_of, experiments_of, truths_of
 from relusieve.montecarlo.identity import Identity
-from relusieve.montecarlo.methods import is_function
+from relusieve.montecarlo.methods import is_batched, is_function
 from relusieve.montecarlo.notes import warn_of
 from relusieve.montecarlo.preflight import check_designs, try_function
 from relusieve.montecarlo.reading import read_tables
@@ -132,7 +132,8 @@ def simulate(
             cells = []
             for size, key in product(sizes, experiments):
                 if left := Unfinished(replications, store.finished(key, size, replications)):
-                    cells.append(Cell(key, size, left, batch_size or workers.min_batch_size(key)))
+                    fewest = batch_size or workers.min_batch_size(key)
+                    cells.append(Cell(key, size, left, fewest, is_batched(experiments[key].method)))
             try:
                 with reporting as show:
                     complete(cells, workers, store, show)

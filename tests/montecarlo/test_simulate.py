@@ -314,6 +314,30 @@ def test_the_unfinished_replications_are_not_listed():
     assert cell.waiting == 10**15 - 4
 
 
+@pytest.mark.parametrize(
+    ("n", "seconds", "is_batched", "largest"),
+    [
+        (200, 0.001, True, 64),
+        (20_000, 0.1, True, 16),
+        (20_000, 0.1, False, 5),
+        (20_000, 1, True, 1),
+        (10**6, 0.1, True, 1),
+    ],
+)
+def test_networks_go_sixteen_at_a_time_unless_that_is_too_much(n, seconds, is_batched, largest):
+    cell = Cell(Key(None, "method"), n, Unfinished(200, np.arange(0)), 1, is_batched)
+    batches = []
+    while cell.waiting:
+        batches.append(cell.take(2))
+        cell.done += len(batches[-1])
+        cell.seconds = seconds * cell.done
+    assert [index for batch in batches for index in batch] == list(range(200))
+    sizes = [len(batch) for batch in batches]
+    assert sizes[0] == 1
+    assert largest <= max(sizes) < 2 * largest
+    assert largest < 16 or all(size % 16 == 0 for size in sizes[1:-1])
+
+
 def test_progress_counts_time_and_not_replications():
     quick, slow = (
         Cell(Key(None, "method"), n, Unfinished(10, np.arange(0)), 1) for n in (100, 1000)
