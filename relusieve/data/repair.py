@@ -4,25 +4,23 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from relusieve.data.columns import Matrix
 from relusieve.data.missing import Imputer
+from relusieve.data.strays import GAP, Mask, Verdict, Witness, ceiling_of
 
 _REACH = 2.0  # widths of a column's range, by which a fit extends beyond it
 _COMPANY = 4.0  # the reach that a column gains for each width by which another is out of its range
 _FEWEST_HOLES = 5  # that a dummy marks. Fewer would lend it their noise.
-_MOST_STRAYS = 20  # distinct values. More are a population of their own.
-
-Mask = NDArray[np.bool_]
+_UNLIMITED = np.array([[-np.inf], [np.inf]])
 
 
 class Repaired(NamedTuple):
     numbers: Matrix
     marks: Mask  # a dummy for each column that often had holes in training
     strays: Mask  # the cells that were taken as missing
-    held: Mask  # the cells that were held at the end of their reach
+    held: Mask  # the cells that were held at the end of their reach, or of the range
 
 
 @dataclass(frozen=True)
@@ -34,43 +32,52 @@ class Repair:
     high: Matrix
     floor: Matrix  # a stray lies beyond these. They are infinite where training had none.
     ceiling: Matrix
+    stand_ins: Matrix  # (2, d), for the strays below and above: the range's end, or NaN
     marked: NDArray[np.intp]
 
     @classmethod
     def fit(cls, x: Matrix, y: NDArray[Any]) -> Self:
         ordered, counts = np.sort(x, axis=0), len(x) - np.isnan(x).sum(axis=0)  # NaN comes last
 
-        def ends(trimmed: NDArray[np.intp]) -> Matrix:
-            places = np.array([trimmed, counts - 1 - trimmed])
-            return np.nan_to_num(np.take_along_axis(ordered, places, axis=0))
-
         # A hundredth of the rows may stray, or three; but none of under 30.
         most = np.minimum(np.maximum(counts // 100, 3), counts // 30)
-        (low, high), (inner_low, inner_high) = ends(0 * counts), ends(most)
+        ends = ordered[[0 * counts, counts - 1, most, counts - 1 - most], np.arange(x.shape[1])]
+        low, high, inner_low, inner_high = np.where(counts > 0, ends, 0)
         varies = inner_high > inner_low  # which a rare dummy does not, once it is trimmed
-        imputer = Imputer.fit(x, *np.where(varies, [inner_low, inner_high], [low, high]))
-        floor, ceiling = np.full((2, x.shape[1]), [[-np.inf], [np.inf]])
-        for j in np.flatnonzero(varies & (high - low > (1 + _REACH) * (inner_high - inner_low))):
-            reach = _REACH * imputer.own_shares[j]
-            floor[j] = -_ceiling(-x[:, j], y, most[j], reach)
-            ceiling[j] = _ceiling(x[:, j], y, most[j], reach)
-            meant = x[(floor[j] <= x[:, j]) & (x[:, j] <= ceiling[j]), j]
+        inner = np.where(varies, inner_low, low), np.where(varies, inner_high, high)
+        imputer = Imputer.fit(x, *inner)
+        limits, at_end = np.full((2, x.shape[1]), _UNLIMITED), np.zeros((2, x.shape[1]), bool)
+        for j in np.flatnonzero(varies & (high - low > (1 + GAP) * (inner_high - inner_low))):
+            limits[0, j] = -ceiling_of(-x[:, j], y, most[j], imputer.own_shares[j])
+            limits[1, j] = ceiling_of(x[:, j], y, most[j], imputer.own_shares[j])
+        for side, j, verdict in _verdicts(x, y, limits, imputer, *inner):
+            at_end[side, j] = verdict is Verdict.AT_END
+            if verdict is Verdict.AS_GIVEN:
+                limits[side, j] = _UNLIMITED[side, 0]
+        for j in np.flatnonzero(np.isfinite(limits).any(axis=0)):
+            meant = x[(limits[0, j] <= x[:, j]) & (x[:, j] <= limits[1, j]), j]
             low[j], high[j], counts[j] = meant.min(), meant.max(), len(meant)
+        stand_ins = np.where(at_end, [low, high], np.nan)
+        floor, ceiling = np.where(at_end, [low, high], limits)  # no trend goes on from such an end
         often = np.flatnonzero((counts > 0) & (len(x) - counts >= _FEWEST_HOLES))
         holes = ~((floor <= x) & (x <= ceiling))[:, often]
         patterns = {np.packbits(each).tobytes(): j for j, each in zip(often, holes.T, strict=True)}
-        return cls(imputer, low, high, floor, ceiling, np.array([*patterns.values()], np.intp))
+        marked = np.array([*patterns.values()], np.intp)
+        return cls(imputer, low, high, floor, ceiling, stand_ins, marked)
 
     def __call__(self, x: Matrix) -> Repaired:
         strays, held = np.zeros((2, *x.shape), bool)
         rows = np.flatnonzero(~((self.low <= x) & (x <= self.high)).all(axis=1))
         if not len(rows):
             return Repaired(x, strays[:, self.marked], strays, held)
-        strays[rows] = (x[rows] < self.floor) | (x[rows] > self.ceiling)
-        x = np.where(strays, np.nan, x)
-        marks, lone = np.isnan(x[:, self.marked]), x[rows]
+        given = x[rows]
+        below, above = given < self.floor, given > self.ceiling
+        lone = np.where(below, self.stand_ins[0], np.where(above, self.stand_ins[1], given))
         within = self._within_reach(lone)
-        held[rows] = ((within < lone) | (within > lone)) & (self.high > self.low)
+        strays[rows] = (below | above) & np.isnan(lone)
+        held[rows] = ((within < given) | (within > given)) & (self.high > self.low)
+        x, marks = x.copy(), np.zeros((len(x), len(self.marked)), bool)
+        marks[rows] = (np.isnan(given) | below | above)[:, self.marked]
         filled = self.imputer.fill(within)
         x[rows] = np.where(np.isnan(within), filled.clip(self.low, self.high), within)
         return Repaired(x, marks, strays, held)
@@ -86,20 +93,17 @@ class Repair:
         return x.clip(self.low - reach, self.high + reach)
 
 
-def _ceiling(column: Matrix, y: NDArray[Any], most: int, reach: float) -> float:
-    """Where the strays start: at most so many values, beyond a gap that is twice as wide as
-    all the rest. A long tail has wide gaps of its own, so it takes a wider one."""
-    values = np.sort(column[~np.isnan(column)])
-    twentieth = len(values) // 20
-    if not (bulk := values[-1 - twentieth] - values[twentieth]):
-        return np.inf
-    last, following = values[-1 - most : -1], values[-most:]
-    width = last - values[most]
-    limits = last + width * np.maximum(reach * width / (2 * bulk), _REACH)
-    gaps = np.flatnonzero(following > limits)
-    if not len(gaps) or len(np.unique(following[gaps[0] :])) > _MOST_STRAYS:
-        return np.inf
-    # A giant firm has giant sales too, while a slip of the finger leaves y ordinary.
-    far, amounts = column > limits[gaps[0]], pd.to_numeric(y, errors="coerce")
-    is_giant = (amounts[far] > amounts[~far].max()) | (amounts[far] < amounts[~far].min())
-    return np.inf if is_giant.mean() >= 0.5 else float(limits[gaps[0]])
+def _verdicts(
+    x: Matrix, y: NDArray[Any], limits: Matrix, imputer: Imputer, low: Matrix, high: Matrix
+) -> list[tuple[int, int, Verdict]]:
+    """For each side of each column that has strays. `low` and `high` clip the columns' tails."""
+    if np.isinf(limits).all():
+        return []
+    strays = np.array([x < limits[0], x > limits[1]])
+    cells = strays.any(axis=0)
+    filled = imputer.fill(np.where(cells, np.nan, x.clip(low, high))).clip(low, high)
+    witness = Witness(filled, y, clean=~cells.any(axis=1))
+    return [
+        (side, j, witness.verdict(x[:, j], j, strays[side, :, j], imputer.own_shares[j]))
+        for side, j in np.argwhere(np.isfinite(limits)).tolist()
+    ]

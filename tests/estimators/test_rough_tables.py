@@ -1,11 +1,14 @@
 """Tables with holes, and with numbers far outside the training range."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
 import relusieve as rs
+from relusieve.data import Repair
 from relusieve.data.missing import Imputer
 
 RNG = np.random.default_rng(0)
@@ -128,8 +131,10 @@ def test_mistyped_training_rows_cost_little():
     clean, mistyped = [], []
     for wrong in (50, -1e6, 1e300):
         y = truth(X) + np.random.default_rng(len(clean)).normal(0, 0.3, 400)
-        with pytest.warns(UserWarning, match=r"3 row\(s\), in the columns \[0, 1\].*as missing"):
+        with pytest.warns(UserWarning, match=r"in the columns \[0, 1\].*as missing") as caught:
             model = fit(changed(X, (0, 0, wrong), (1, 1, wrong), (2, 1, -wrong)), y)
+        # One whose true value was near the end of the range may be taken to lie there.
+        assert sum(map(int, re.findall(r"(\d+) row", str(caught[0].message)))) == 3
         mistyped.append(model.predict(NEW) - truth(NEW))
         clean.append(fit(X, y).predict(NEW) - truth(NEW))
     assert np.square(mistyped).mean() < 1.5 * np.square(clean).mean()
@@ -139,6 +144,46 @@ def test_a_giant_whose_y_is_giant_too_is_kept():
     x = changed(X, (0, 0, 500))
     model = fit(x, 2 * x[:, 0] + NOISE)
     np.testing.assert_allclose(model.predict([[500, 0, 0], [900, 0, 0]]), [1000, 1800], rtol=0.01)
+
+
+def test_giants_whose_effect_has_levelled_off_lie_at_the_end_of_the_range():
+    x = changed(X, (0, 0, 40), (1, 0, 50), (2, 0, 60))
+    with pytest.warns(UserWarning, match=r"3 row\(s\), in the columns \[0\].*nearer"):
+        model = fit(x, 2 * x[:, 0].clip(max=1) + 3 * x[:, 1] + NOISE)
+    with pytest.warns(UserWarning, match="far outside"):
+        np.testing.assert_allclose(model.predict([[2, 0, 0], [45, 0, 0]]), 2, atol=0.2)
+
+
+@pytest.mark.parametrize(
+    ("effect", "expected"),
+    [
+        (lambda given, true: true, np.nan),
+        (lambda given, true: given.clip(max=1), 1),
+        (lambda given, true: given / 10, 25),
+    ],
+    ids=["mistyped", "levelled off", "on the trend"],
+)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_y_decides_what_far_values_are_taken_for(effect, expected, sign):
+    """The far rows' y is within the others' range, and a verdict may err."""
+    rng, right = np.random.default_rng(0), 0
+    for _ in range(20):
+        true = rng.uniform(-1, 1, (400, 3))
+        x = changed(true, *[(row, 0, 25) for row in range(4)])
+        y = effect(x[:, 0], true[:, 0]) + 5 * x[:, 1] + rng.normal(0, 0.3, 400)
+        numbers, _, strays, _ = Repair.fit(sign * x, y)(sign * x)
+        np.testing.assert_array_equal(numbers[4:], sign * x[4:])
+        taken = np.nan if strays[0, 0] else sign * numbers[0, 0]
+        right += np.isclose(taken, expected, atol=0.05, equal_nan=True)
+    assert right >= 17
+
+
+@pytest.mark.parametrize("labels", [[False, True], ["no", "yes"], [7, 1, 4]], ids=str)
+def test_classes_vouch_for_far_values_too(labels):
+    x = changed(X, *[(row, 0, 25) for row in range(4)])
+    ends = np.linspace(-1, 1, len(labels) + 1)[1:-1]
+    y = np.array(labels)[np.digitize(x[:, 0] + NOISE / 3, ends)]
+    assert Repair.fit(x, y)(x).numbers[0, 0] == X[4:, 0].max()
 
 
 def test_a_trend_extends_two_widths_and_then_stops():
