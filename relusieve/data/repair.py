@@ -32,7 +32,7 @@ class Repair:
     high: Matrix
     floor: Matrix  # a stray lies beyond these. They are infinite where training had none.
     ceiling: Matrix
-    stand_ins: Matrix  # (2, d), for the strays below and above: the range's end, or NaN
+    ends: Matrix  # (2, d): low and high where strays show that the effect stops there; else inf
     marked: NDArray[np.intp]
 
     @classmethod
@@ -41,8 +41,8 @@ class Repair:
 
         # A hundredth of the rows may stray, or three; but none of under 30.
         most = np.minimum(np.maximum(counts // 100, 3), counts // 30)
-        ends = ordered[[0 * counts, counts - 1, most, counts - 1 - most], np.arange(x.shape[1])]
-        low, high, inner_low, inner_high = np.where(counts > 0, ends, 0)
+        extremes = ordered[[0 * counts, counts - 1, most, counts - 1 - most], np.arange(x.shape[1])]
+        low, high, inner_low, inner_high = np.where(counts > 0, extremes, 0)
         varies = inner_high > inner_low  # which a rare dummy does not, once it is trimmed
         inner = np.where(varies, inner_low, low), np.where(varies, inner_high, high)
         imputer = Imputer.fit(x, *inner)
@@ -54,16 +54,16 @@ class Repair:
             at_end[side, j] = verdict is Verdict.AT_END
             if verdict is Verdict.AS_GIVEN:
                 limits[side, j] = _UNLIMITED[side, 0]
+        floor, ceiling = limits
         for j in np.flatnonzero(np.isfinite(limits).any(axis=0)):
-            meant = x[(limits[0, j] <= x[:, j]) & (x[:, j] <= limits[1, j]), j]
+            meant = x[(floor[j] <= x[:, j]) & (x[:, j] <= ceiling[j]), j]
             low[j], high[j], counts[j] = meant.min(), meant.max(), len(meant)
-        stand_ins = np.where(at_end, [low, high], np.nan)
-        floor, ceiling = np.where(at_end, [low, high], limits)  # no trend goes on from such an end
+        ends = np.where(at_end, [low, high], _UNLIMITED)
         often = np.flatnonzero((counts > 0) & (len(x) - counts >= _FEWEST_HOLES))
         holes = ~((floor <= x) & (x <= ceiling))[:, often]
         patterns = {np.packbits(each).tobytes(): j for j, each in zip(often, holes.T, strict=True)}
         marked = np.array([*patterns.values()], np.intp)
-        return cls(imputer, low, high, floor, ceiling, stand_ins, marked)
+        return cls(imputer, low, high, floor, ceiling, ends, marked)
 
     def __call__(self, x: Matrix) -> Repaired:
         strays, held = np.zeros((2, *x.shape), bool)
@@ -71,13 +71,15 @@ class Repair:
         if not len(rows):
             return Repaired(x, strays[:, self.marked], strays, held)
         given = x[rows]
-        below, above = given < self.floor, given > self.ceiling
-        lone = np.where(below, self.stand_ins[0], np.where(above, self.stand_ins[1], given))
+        far, (first, last) = (given < self.floor) | (given > self.ceiling), self.ends
+        lone = np.where(given < first, first, np.where(given > last, last, given))
+        strays[rows] = far & (lone == given)
+        lone[strays[rows]] = np.nan
         within = self._within_reach(lone)
-        strays[rows] = (below | above) & np.isnan(lone)
-        held[rows] = ((within < given) | (within > given)) & (self.high > self.low)
+        moved = (within < lone) | (within > lone) | (far & ~strays[rows])
+        held[rows] = moved & (self.high > self.low)
         x, marks = x.copy(), np.zeros((len(x), len(self.marked)), bool)
-        marks[rows] = (np.isnan(given) | below | above)[:, self.marked]
+        marks[rows] = (np.isnan(given) | far)[:, self.marked]
         filled = self.imputer.fill(within)
         x[rows] = np.where(np.isnan(within), filled.clip(self.low, self.high), within)
         return Repaired(x, marks, strays, held)

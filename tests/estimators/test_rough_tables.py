@@ -150,7 +150,7 @@ def test_giants_whose_effect_has_levelled_off_lie_at_the_end_of_the_range():
     x = changed(X, (0, 0, 40), (1, 0, 50), (2, 0, 60))
     with pytest.warns(UserWarning, match=r"3 row\(s\), in the columns \[0\].*nearer"):
         model = fit(x, 2 * x[:, 0].clip(max=1) + 3 * x[:, 1] + NOISE)
-    with pytest.warns(UserWarning, match="far outside"):
+    with pytest.warns(UserWarning, match="far outside the training range in 1 row"):
         np.testing.assert_allclose(model.predict([[2, 0, 0], [45, 0, 0]]), 2, atol=0.2)
 
 
