@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_array
 
 from relusieve import checks
-from relusieve.data.categories import UNKNOWN, Category, Codes, distinct, dummies
+from relusieve.data.categories import UNKNOWN, Category, Codes, distinct
 from relusieve.data.text import kind_of, spells_quantities
 
 Matrix = NDArray[np.float64]
@@ -163,8 +163,8 @@ class Columns:
         """The numbers, and then a dummy for each level of the categories at these places."""
         if not expanded:
             return x.numbers
-        sizes = [len(self.categories[k].levels) for k in expanded]
-        return np.hstack([x.numbers, dummies([x.codes[k] for k in expanded], sizes).toarray()])
+        dummies = [x.codes[k][:, None] == range(len(self.categories[k].levels)) for k in expanded]
+        return np.hstack([x.numbers, *dummies])
 
     def features(self, x: Covariates, expanded: list[int]) -> list[Feature]:
         """The user's columns within `matrix`. A category that is not expanded has no place."""
@@ -185,7 +185,7 @@ class Columns:
         return [name for name in self.names or range(count) if name not in categorical]
 
     def _checked(self, frame: nw.DataFrame[Any], labels: list[Any]) -> dict[Any, NDArray[Any]]:
-        columns = {name: frame.get_column(name).to_numpy() for name in frame.columns}
+        columns = _arrays(frame)
         check_values("X", columns, labels, self._holes)
         return columns
 
@@ -203,6 +203,19 @@ def _as_frame(X: Any) -> nw.DataFrame[Any] | None:
         return None
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     return frame if isinstance(frame, nw.DataFrame) and frame.columns else None
+
+
+def _arrays(frame: nw.DataFrame[Any]) -> dict[Any, NDArray[Any]]:
+    """pandas' floats are taken together: one by one, they cost far more than a prediction."""
+    native, floats = frame.to_native(), {}
+    if isinstance(native, pd.DataFrame):
+        places = np.flatnonzero([kind == np.dtype(float) for kind in native.dtypes])
+        block = native if len(places) == native.shape[1] else native.take(places, axis=1)
+        floats = dict(zip(block.columns, block.to_numpy().T, strict=True))
+    return {
+        name: floats[name] if name in floats else frame.get_column(name).to_numpy()
+        for name in frame.columns
+    }
 
 
 def _as_matrix(X: Any, holes: bool) -> Matrix:

@@ -1,5 +1,6 @@
 """Which replications to hand out next. Results do not depend on it, so it may watch the clock."""
 
+import heapq
 import math
 from collections import defaultdict
 from collections.abc import Iterator
@@ -62,9 +63,14 @@ class Cell:
         return batch
 
 
-def next_cell(cells: list[Cell]) -> Cell | None:
-    """The one that is furthest behind, so that a stopped study has some of everything."""
-    return max((c for c in cells if c.waiting), key=lambda c: c.waiting / c.total, default=None)
+def in_turn(cells: list[Cell]) -> Iterator[Cell]:
+    """Each time the one that is furthest behind, so that a stopped study has some of everything."""
+    queue = [(-1.0, place) for place in range(len(cells))]
+    while queue:
+        _, place = heapq.heappop(queue)
+        yield (cell := cells[place])
+        if cell.waiting:
+            heapq.heappush(queue, (-cell.waiting / cell.total, place))
 
 
 class Forecast:

@@ -19,11 +19,13 @@ def cells(results: pd.DataFrame, *names: str) -> Iterator[tuple[Row, pd.DataFram
     """
     outer = levels(results, *names)
     for values, cell in results.groupby(outer, sort=False, dropna=False):
-        counts = Counter(cell.drop_duplicates(["n", "replication"])["status"])
+        statuses = cell["status"].to_numpy()
+        replications = zip(cell["n"].tolist(), cell["replication"].tolist(), strict=True)
+        counts = Counter(dict(zip(replications, statuses, strict=True)).values())
         labels: Row = dict(zip(outer, values, strict=True))
         labels["replications"] = counts.total()
         labels |= {status: counts[status] for status in _STATUSES}
-        ok = cell[cell["status"] == "ok"]
+        ok = cell if (is_ok := statuses == "ok").all() else cell[is_ok]
         if "feature" not in cell:
             yield labels, ok
         elif ok.empty:

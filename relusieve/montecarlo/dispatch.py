@@ -4,7 +4,7 @@ import time
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import NamedTuple
 
-from relusieve.montecarlo.batches import Cell, Forecast, next_cell
+from relusieve.montecarlo.batches import Cell, Forecast, in_turn
 from relusieve.montecarlo.checkpoint import Checkpoint, Finished
 from relusieve.montecarlo.replication import Outcome
 from relusieve.montecarlo.workers import ExecutorWorkers, Workers
@@ -12,6 +12,7 @@ from relusieve.progress import Report
 
 _ROWS_IN_MEMORY = 2**26  # over this process's batches, which are large when they fill a GPU
 _TICK_SECONDS = 0.1
+_FORECAST_SECONDS = 5e-5  # between two forecasts, for each cell that they must visit
 
 
 class _Submitted(NamedTuple):
@@ -25,7 +26,7 @@ def complete(cells: list[Cell], workers: Workers, store: Checkpoint, show: Repor
     long as batches start without waiting."""
     is_remote, max_pending = isinstance(workers, ExecutorWorkers), workers.count + 1
     pending: dict[Future[Outcome], _Submitted] = {}
-    shown = 0.0
+    turns, shown, forecast_due = in_turn(cells), 0.0, 0.0
 
     def has_room() -> bool:
         if len(pending) < 2:
@@ -34,7 +35,7 @@ def complete(cells: list[Cell], workers: Workers, store: Checkpoint, show: Repor
         return len(pending) < max_pending and rows_here < _ROWS_IN_MEMORY
 
     def supply() -> None:
-        while has_room() and (cell := next_cell(cells)):
+        while has_room() and (cell := next(turns, None)):
             batch = cell.take(max_pending)
             future = workers.submit(cell.key, cell.n, batch)
             pending[future] = _Submitted(cell, time.perf_counter(), len(batch))
@@ -63,8 +64,11 @@ def complete(cells: list[Cell], workers: Workers, store: Checkpoint, show: Repor
                     future.result()  # raises if it failed or was cancelled
             supply()
             now = time.perf_counter()
+            if pending and now < forecast_due:
+                continue
             running = list(pending.values())[: max_pending - 1]
             forecast = Forecast(cells, [(c, size, now - since) for c, since, size in running])
+            forecast_due = now + _FORECAST_SECONDS * len(cells)
             workers.attend(forecast.seconds_left)
             if show:
                 shown = max(shown, forecast.share_done)

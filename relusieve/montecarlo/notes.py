@@ -42,7 +42,10 @@ def warn_of(results: pd.DataFrame, truth: Mapping[Any, Any], remarks: pd.DataFra
 
 def on_lost_and_mixed(results: pd.DataFrame) -> Iterator[str]:
     names = [*levels(results, "method"), "status", "reason", "release", "backend"]
-    for method, rows in _by_method(results.reindex(columns=names)):
+    results = results.reindex(columns=names)
+    if (results["status"] == "ok").all() and len(results[names[-2:]].drop_duplicates()) == 1:
+        return
+    for method, rows in _by_method(results):
         lost = rows[rows["status"] != "ok"]
         if len(lost):
             yield (

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import stats
+from scipy import special
 
 from relusieve.montecarlo.cells import as_table, cells, true_value
 from relusieve.table import Table
@@ -34,11 +34,12 @@ def by_cell(
     """The figures of each of these statistics, in each cell that has it."""
     records = []
     for labels, rows in cells(results, "method", "n"):
-        present = [name for name in names if rows[name].notna().any()]
+        columns = {name: _floats(rows[name]) for name in names}
+        present = [name for name in names if not np.isnan(columns[name]).all()]
         if rows.empty:  # its lost replications must still be counted
             present = names[:1]
         for name in present:
-            values = rows[name].dropna().to_numpy(float)
+            values = columns[name][~np.isnan(columns[name])]
             record = labels | {"statistic": name, "missing": len(rows) - len(values)}
             with np.errstate(all="ignore"):
                 record |= describe(values)
@@ -77,28 +78,30 @@ def performance(
     is of the rows that have what it needs, and `incomplete` counts those that lack any of that.
     Where each replication has its own truth, `empirical_se` is the deviation of the errors.
     """
-    estimated = rows[name].notna().to_numpy()
-    rows = rows[estimated]
+    estimates = _floats(rows[name])
+    estimated = ~np.isnan(estimates)
+    estimates = estimates[estimated]
     own_truth = truth.to_numpy(float)[estimated] if isinstance(truth, pd.Series) else None
 
     def column(suffix: str) -> Values | None:
-        values = rows.get(companion(name, suffix))
-        return None if values is None or values.isna().all() else values.to_numpy(float)
+        if companion(name, suffix) not in rows:
+            return None
+        values = _floats(rows[companion(name, suffix)])[estimated]
+        return None if np.isnan(values).all() else values
 
-    estimates = rows[name].to_numpy(float)
     figures: Figures = {}
     companions = [column(suffix) for suffix in COMPANIONS]
     std_errors, low, high, p_values = companions
     if given := [each for each in [*companions, own_truth] if each is not None]:
         figures["incomplete"] = int(np.isnan(given).any(axis=0).sum())
     if std_errors is not None and (low is None or high is None):
-        half_width = stats.norm.isf((1 - level) / 2) * std_errors
+        half_width = -special.ndtri((1 - level) / 2) * std_errors
         low, high = estimates - half_width, estimates + half_width
     if std_errors is not None and p_values is None:
         z = np.where((estimates == 0) & (std_errors == 0), 0, estimates / std_errors)
-        p_values = 2 * stats.norm.sf(np.abs(z))
+        p_values = 2 * special.ndtr(-np.abs(z))
     if truth is not None:
-        true = np.full(len(rows), truth) if own_truth is None else own_truth
+        true = np.full(len(estimates), truth) if own_truth is None else own_truth
         known = ~np.isnan(true)
         errors, varies = (estimates - true)[known], len(np.unique(true[known])) != 1
         figures["truth"] = true[known].mean() if varies else true[known][0]
@@ -119,6 +122,10 @@ def performance(
 
 def rejection(p_values: Values, alpha: float) -> Figures:
     return _share("rejection_rate", p_values[~np.isnan(p_values)] < alpha)
+
+
+def _floats(column: "pd.Series[Any]") -> Values:
+    return column.to_numpy(float, na_value=np.nan)
 
 
 def _with_error(name: str, value: Any, error: Any) -> Figures:
@@ -163,8 +170,8 @@ def _quantile(name: str, values: Values, tau: float) -> Figures:
     if count < 2:
         return _with_error(name, values[0] if count else np.nan, np.nan)
     rank = tau * (count - 1) + 1
-    probabilities = np.diff(stats.beta.cdf(np.arange(count + 1) / count, rank, count + 1 - rank))
+    probabilities = np.diff(special.betainc(rank, count + 1 - rank, np.arange(count + 1) / count))
     ordered = np.sort(values)
     mean = probabilities @ ordered
     variance = probabilities @ (ordered - mean) ** 2
-    return _with_error(name, np.quantile(values, tau), np.sqrt(variance))
+    return _with_error(name, np.interp(rank - 1, np.arange(count), ordered), np.sqrt(variance))

@@ -22,7 +22,9 @@ def _stack(radii: Sequence[Any]) -> NDArray[np.float64]:
 
 
 def _take(radius: Any, networks: NDArray[np.intp]) -> Any:
-    return np.array(radius)[networks] if np.size(radius) > 1 else radius
+    if not isinstance(radius, tuple) or len(radius) == 1:
+        return radius
+    return [radius[network] for network in networks]
 
 
 @dataclass(frozen=True)
