@@ -8,13 +8,7 @@ import numpy as np
 from relusieve.data import Matrix
 from relusieve.fitting.candidates import Candidate, Trained
 from relusieve.fitting.cross_validation import CrossValidation
-from relusieve.fitting.defaults import (
-    DEPTH,
-    LINEAR_SHARE,
-    LINEAR_UNITS,
-    default_radius,
-    default_sieve,
-)
+from relusieve.fitting.defaults import LINEAR_SHARE, LINEAR_UNITS, default_radius, default_sieve
 from relusieve.fitting.linear import linear_scores
 from relusieve.training import Layers, Networks
 
@@ -75,7 +69,7 @@ def in_default_sieve(
     loss = _losses(singles) if singles else np.empty((size, 0), np.float32)
     parameters = np.zeros((size, sieve.n_parameters(d)), np.float32)
     whole = Networks(sieve, d, parameters, loss, device=cv.device)
-    lines = _as_networks(line / factor, problem.z, default_radius(n))
+    lines = _as_networks(line / factor, problem.z, default_radius(n), len(sieve.widths))
     repeated = [(w.repeat(n_networks, axis=0), b.repeat(n_networks, axis=0)) for w, b in lines]
     _place(whole.layers, slice(None), repeated, 0, 1.0)
     start = 0
@@ -110,7 +104,7 @@ def _place(into: Layers, which: slice, layers: Layers, first_unit: int, scale: f
     bias[which] += own_bias * scale
 
 
-def _as_networks(coefficients: Matrix, z: Matrix, radius: float) -> Layers:
+def _as_networks(coefficients: Matrix, z: Matrix, radius: float, depth: int) -> Layers:
     """ELU networks of two units a layer, one for each output, within per-unit l1 radii.
 
     The units carry c + s and c - s, for the linear score s. Both stay where an ELU is linear until
@@ -119,13 +113,13 @@ def _as_networks(coefficients: Matrix, z: Matrix, radius: float) -> Layers:
     """
     offset = 4 * np.abs(linear_scores(coefficients, z)).max(axis=0) + 1e-9
     size = np.abs(coefficients).sum(axis=0) + offset
-    last = np.minimum(size ** (1 / (DEPTH + 1)), LINEAR_SHARE * radius * (1 - 1e-5))
-    gain = np.minimum((size / last) ** (1 / DEPTH), radius * (1 - 1e-5))[:, None, None]
+    last = np.minimum(size ** (1 / (depth + 1)), LINEAR_SHARE * radius * (1 - 1e-5))
+    gain = np.minimum((size / last) ** (1 / depth), radius * (1 - 1e-5))[:, None, None]
     signs, outputs = np.array([1.0, -1.0]), len(size)
     weight = np.zeros((outputs, z.shape[1], 2))
     weight[:, : len(coefficients) - 1] = (coefficients[1:] / size).T[:, :, None] * signs
     bias = (offset[:, None] + coefficients[0][:, None] * signs) / size[:, None]
     layers = [(gain * weight, gain[:, 0] * bias)]
-    layers += [(gain * np.eye(2), np.zeros((outputs, 2)))] * (DEPTH - 1)
+    layers += [(gain * np.eye(2), np.zeros((outputs, 2)))] * (depth - 1)
     layers += [(last[:, None, None] * signs[:, None] / 2, np.zeros((outputs, 1)))]
     return [(weight.astype(np.float32), bias.astype(np.float32)) for weight, bias in layers]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from relusieve.fitting.defaults import FEW_OUTPUTS, candidate_optimizer, candidate_sieve
+from relusieve.fitting.defaults import candidate_optimizer, candidate_sieve
 from relusieve.sieve import Sieve
 from relusieve.training import Init, Nadam
 
@@ -50,8 +50,7 @@ class Settings:
     outputs: int | None = None
 
     def candidate(self, tuning: Tuning) -> Trained:
-        wide = tuning.wide or (self.outputs or 1) > FEW_OUTPUTS
-        sieve = self.sieve or candidate_sieve(self.n, tuning.bound, wide)
+        sieve = self.sieve or candidate_sieve(self.n, tuning.bound, tuning.wide, self.outputs or 1)
         if sieve.outputs != self.outputs:
             sieve = replace(sieve, outputs=self.outputs)
         optimizer = self.optimizer or candidate_optimizer(self.n, tuning.length)

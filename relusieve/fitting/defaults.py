@@ -12,17 +12,16 @@ import numpy as np
 from relusieve.sieve import Sieve, UnitL1
 from relusieve.training import Nadam
 
-# The sieve. Five ELU layers fit smooth curves far better than ReLUs do (curves).
-DEPTH = 5
+# The sieve. Its ELUs fit smooth curves far better than ReLUs do (curves).
 NARROW = 16  # units in a layer of most candidates: one AVX-512 vector (time)
-FEW_OUTPUTS = 4  # narrow layers cannot serve more, so then every candidate is wide (tables)
+WIDE_LAYERS = 2  # a wide candidate's first; widening the rest adds time and no accuracy (tables)
+FEW_OUTPUTS = 4  # narrow layers cannot serve more, so then every layer is wide (tables)
 N_BOUNDS = 7  # radii that are compared, from nearly linear to barely binding (tables)
 # Each final network sets these aside for the linear part, which so stays inside the sieve.
 LINEAR_UNITS = 2  # of each layer
 LINEAR_SHARE = 0.4  # of the output's radius
 
-# Lengths of training, as multiples of the shortest. Only the best candidates get the longer (time).
-SHORT, MEDIUM, LONG = 1, 4, 16
+SHORT = 1  # the length of training that every candidate gets first
 
 # Model selection. An advantage is in standard errors: see `OutOfFold.advantage`.
 CLEAR_ADVANTAGE = 3.0  # beyond what the luckiest of some twenty candidates gets (tables)
@@ -41,22 +40,24 @@ class Budget:
     """How far `staged_search` goes."""
 
     bounds: tuple[int, ...]  # the indices of the radii that it starts with
-    to_continue: float  # the advantage over a linear model that earns MEDIUM training
+    to_continue: float  # the advantage over a linear model that earns medium training
     finalists: int  # how many get that
-    to_lengthen: float  # the advantage of MEDIUM over SHORT that earns LONG training
+    medium: int  # its length, as a multiple of the shortest
+    to_lengthen: float  # the advantage of medium over short training that earns long training
+    long: int
     explores: bool  # whether it also tries y itself, wider layers, and at last a looser bound
 
 
 # An estimator is judged by its predictions (curves, tables).
-ESTIMATOR_BUDGET = Budget(tuple(range(N_BOUNDS)), -math.inf, 3, 1.0, explores=True)
+ESTIMATOR_BUDGET = Budget((0, 2, 4, 6), -math.inf, 3, 4, 1.0, 13, explores=True)
 # Inference has several nuisance fits for each feature, whose errors matter only to second order.
-# This is five times lighter (calibration).
-NUISANCE_BUDGET = Budget((1, 3, 5), 1.0, 1, CLEAR_ADVANTAGE, explores=False)
+# This is several times lighter (calibration).
+NUISANCE_BUDGET = Budget((2, 4), 1.0, 1, 3, CLEAR_ADVANTAGE, 10, explores=False)
 
 
 def default_sieve(n: int) -> Sieve:
     """With widths of order n^0.14 and a radius of order ln n, Theorem 2's ratio tends to 0."""
-    return Sieve([_full_width(n) + LINEAR_UNITS] * DEPTH, "elu", UnitL1(default_radius(n)))
+    return Sieve([_full_width(n) + LINEAR_UNITS] * _depth(n), "elu", UnitL1(default_radius(n)))
 
 
 def default_radius(n: int) -> float:
@@ -68,7 +69,7 @@ def default_n_networks(n: int) -> int:
     return 8 if n < 50_000 else 4
 
 
-def candidate_sieve(n: int, bound: int, wide: bool) -> Sieve:
+def candidate_sieve(n: int, bound: int, wide: bool, outputs: int) -> Sieve:
     """From nearly linear in a few inputs, at bound 0, up to all that the default sieve leaves.
 
     The first layer's radius sets how sharply a fit can bend, so it grows geometrically. The others
@@ -77,22 +78,32 @@ def candidate_sieve(n: int, bound: int, wide: bool) -> Sieve:
     radii = np.geomspace(0.5, (1 - LINEAR_SHARE) * default_radius(n), N_BOUNDS)
     first = math.floor(100 * radii[bound]) / 100
     rest = max(first, round(1.5 + 0.375 * bound, 2))
-    width = _full_width(n) if wide else NARROW
-    return Sieve([width] * DEPTH, "elu", UnitL1(layers=[first] + [rest] * DEPTH))
+    depth = _depth(n)
+    wide_layers = depth if outputs > FEW_OUTPUTS else WIDE_LAYERS * wide
+    widths = [_full_width(n)] * wide_layers + [NARROW] * (depth - wide_layers)
+    return Sieve(widths, "elu", UnitL1(layers=[first] + [rest] * depth))
 
 
 def candidate_optimizer(n: int, length: int) -> Nadam:
     """SHORT training passes 72,000 rows at n = 2,000, and at least two epochs.
 
     That grows more slowly than n, so that a hundred times the rows take about ten times as long
-    (time). Longer training can afford a lower rate, which ends nearer the minimum (curves).
+    (time). Longer training can afford a larger batch, which is quicker by the row, and a lower
+    rate, which ends nearer the minimum (curves). A long warm-up lets every rate be high (tables).
     """
     batch_size = 16 if n < 500 else 32 if n < 10_000 else 64
+    if length > SHORT:
+        batch_size = min(2 * batch_size, 64)
     exponent = 0.42 if n > 2000 else 0.7
     rows = 72_000 * (n / 2000) ** exponent
     epochs = max(2, round(rows / n)) * length
-    rate = 0.01 if length == SHORT else 0.005
-    return Nadam(rate, batch_size, epochs, warmup=0.05, decay=0.95, weight_decay=0.01)
+    rate = 0.02 * length**-0.25
+    return Nadam(rate, batch_size, epochs, warmup=0.3, decay=0.7, weight_decay=0.01)
+
+
+def _depth(n: int) -> int:
+    """A fifth layer pays on a sharp curve, if there are rows to resolve it (curves, tables)."""
+    return 4 if n < 1000 else 5
 
 
 def _full_width(n: int) -> int:

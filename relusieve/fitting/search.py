@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from relusieve.fitting.candidates import Linear, Tuning
 from relusieve.fitting.cross_validation import CrossValidation
-from relusieve.fitting.defaults import LONG, MEDIUM, N_BOUNDS, ROWS_PER_INPUT, SHORT, Budget
+from relusieve.fitting.defaults import N_BOUNDS, ROWS_PER_INPUT, SHORT, Budget
 from relusieve.fitting.scheduler import Fitting
 from relusieve.fitting.selection import OutOfFold
 
@@ -29,32 +29,46 @@ def staged_search(cv: CrossValidation, line: Linear, budget: Budget) -> Fitting[
     def paid(longer: list[Tuning], shorter: list[Tuning]) -> bool:
         return bool(longer) and result(longer[0]).advantage(result(shorter[0])) > budget.to_lengthen
 
-    # Learning a linear model's residuals is the safer. So y itself is tried only once networks have
-    # shown their worth, or if the inputs are so many that the residuals say little.
+    def gained_much(longer: list[Tuning], shorter: list[Tuning]) -> bool:
+        now, before = result(longer[0]), result(shorter[0])
+        return now.clearly_beats(before) and now.risk < 0.95 * before.risk
+
     on_residuals = cv.settings.sieve is None and cv.problem.has_residuals
     grid = [Tuning(bound, False, line if on_residuals else None, SHORT) for bound in budget.bounds]
     first = yield from rank(grid)
     if not first or result(first[0]).advantage(cv.results[line]) < budget.to_continue:
         return True
-    crowded = ROWS_PER_INPUT * cv.problem.n_linear > len(cv.problem.y)
-    if budget.explores and (crowded or result(first[0]).clearly_beats(cv.results[line])):
-        first = yield from rank(grid + [tuning._replace(base=None) for tuning in grid])
+    if budget.explores:
+        grid += _neighbours(first[0])
+        # Learning a linear model's residuals is the safer. So y itself is tried only once networks
+        # have shown their worth, or if the inputs are so many that the residuals say little.
+        if ROWS_PER_INPUT * cv.problem.n_linear > len(cv.problem.y):
+            grid += [tuning._replace(base=None) for tuning in grid]
+        elif result(first[0]).clearly_beats(cv.results[line]):
+            grid += _neighbours(first[0]._replace(base=None))
+    elif first[0] == grid[-1]:
+        grid += [first[0]._replace(bound=N_BOUNDS - 1)]
+    first = yield from rank(grid)
 
     # A tight bound is slow to train, so the next tighter one gets a second chance.
-    tighter = first[0]._replace(bound=max(first[0].bound - 1, 0))
+    tighter = _neighbours(first[0])[0]
     grid = [*first[: budget.finalists], tighter]
     if budget.explores:
         grid += [first[0]._replace(wide=True), tighter._replace(wide=True)]
-    second = yield from rank(tuning._replace(length=MEDIUM) for tuning in grid)
+    second = yield from rank(tuning._replace(length=budget.medium) for tuning in grid)
     if not paid(second, first):
         return True
 
-    best = second[0]._replace(length=LONG)
+    best = second[0]._replace(length=budget.long)
     third = yield from rank([best])
-    if not paid(third, second):
+    if not third or not gained_much(third, second):
         return True
     if budget.explores:  # a fit that is slow to come may also need more room
-        looser = best._replace(bound=min(best.bound + 1, N_BOUNDS - 1), wide=False)
-        third = yield from rank([best, looser])
-    now, before = result(third[0]), result(second[0])
-    return not (now.clearly_beats(before) and now.risk < 0.95 * before.risk)
+        yield from rank([_neighbours(best)[-1]._replace(wide=False)])
+    return False
+
+
+def _neighbours(tuning: Tuning) -> list[Tuning]:
+    """With the next tighter bound, its own, and the next looser."""
+    bounds = range(max(tuning.bound - 1, 0), min(tuning.bound + 2, N_BOUNDS))
+    return [tuning._replace(bound=bound) for bound in bounds]
