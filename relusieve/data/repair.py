@@ -60,16 +60,17 @@ class Repair:
             low[j], high[j], counts[j] = meant.min(), meant.max(), len(meant)
         ends = np.where(at_end, [low, high], _UNLIMITED)
         often = np.flatnonzero((counts > 0) & (len(x) - counts >= _FEWEST_HOLES))
-        holes = ~((floor <= x) & (x <= ceiling))[:, often]
+        holes = ~((floor[often] <= x[:, often]) & (x[:, often] <= ceiling[often]))
         patterns = {np.packbits(each).tobytes(): j for j, each in zip(often, holes.T, strict=True)}
         marked = np.array([*patterns.values()], np.intp)
         return cls(imputer, low, high, floor, ceiling, ends, marked)
 
     def __call__(self, x: Matrix) -> Repaired:
         strays, held = np.zeros((2, *x.shape), bool)
-        rows = np.flatnonzero(~((self.low <= x) & (x <= self.high)).all(axis=1))
-        if not len(rows):
+        inside = (self.low <= x) & (x <= self.high)
+        if inside.all():
             return Repaired(x, strays[:, self.marked], strays, held)
+        rows = np.flatnonzero(~inside.all(axis=1))
         given = x[rows]
         far, (first, last) = (given < self.floor) | (given > self.ceiling), self.ends
         lone = np.where(given < first, first, np.where(given > last, last, given))

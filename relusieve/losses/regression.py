@@ -60,11 +60,11 @@ class Lp(ResidualLoss):
         return {1.0: "MAE", 2.0: "RMSE"}.get(self.p, f"L{self.p:g} error")
 
     def of(self, residuals: Vector) -> Vector:
-        return np.abs(residuals) ** self.p
+        return np.square(residuals) if self.p == 2 else np.abs(residuals) ** self.p
 
     def best_constant(self, y: Vector, weights: Vector) -> float:
         if self.p == 2:
-            return float(np.average(y, weights=weights))
+            return float((y * weights).sum() / weights.sum())
         if self.p == 1:
             return Quantile(0.5).best_constant(y, weights)
         from scipy.optimize import minimize_scalar  # slow to import, and `train` does without it
