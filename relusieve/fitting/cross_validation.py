@@ -1,6 +1,7 @@
 """Candidates fitted to the folds of one split, and judged on the rows that each fold left out."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -111,6 +112,13 @@ class CrossValidation:
         """The `scores` of a linear model, which needs no kernel."""
         folds = enumerate(self.folds.held_out)
         return np.concatenate([linear_scores(self.line(model, k), z[rows]) for k, rows in folds])
+
+    def forget_sample(self) -> None:
+        """Keeps only what `scores` and `linear_part` need, for the models that have been tried.
+        The rest is several times the size of X."""
+        self.problem = replace(self.problem, z=np.empty((len(self.problem.z), 0)))
+        self.folds, self.results = replace(self.folds, training=[]), {}
+        self._targets = {key: replace(each, values=[]) for key, each in self._targets.items()}
 
     def _path(self, fold: int | None) -> Matrix:
         if fold not in self._paths:

@@ -66,7 +66,7 @@ class Problem(ABC):
     @cached_property
     def inputs(self) -> NDArray[np.float32]:
         with np.errstate(over="ignore"):  # `train` names what is beyond float32
-            return self.z.astype(np.float32)
+            return self.z.astype(np.float32, order="C")
 
     @property
     @abstractmethod

@@ -56,6 +56,12 @@ class Mixture:
         """`inputs` is z in float32."""
         return self._averaged([split.scores(each, z, inputs) for _, split, each in self.networks])
 
+    def without_sample(self) -> Self:
+        """The same predictions, in far less memory."""
+        for split in self.splits:
+            split.forget_sample()
+        return replace(self, problem=self.splits[0].problem)
+
     def _averaged(self, asking: list[Fitting[Matrix]]) -> Fitting[Matrix]:
         scores = yield from together(asking)
         return self._sum([(weight, split) for weight, split, _ in self.networks], scores)
@@ -74,6 +80,7 @@ class CrossFit:
     mixture: Mixture
     inputs: Callable[[Matrix], Matrix]
     parts: tuple[Matrix, Matrix]  # the linear model's scores on the sample, and the networks'
+    cells: int  # of the sample's inputs
     share: float = 0.0
     centre: float | Matrix = 0.0  # with fixed effects, each row has its own
     scale: float = 1.0
@@ -83,7 +90,7 @@ class CrossFit:
 
         Pass a generator: only a few x are then in memory at once.
         """
-        at_once = max(_CELLS_AT_ONCE // self.mixture.problem.z.size, 1)
+        at_once = max(_CELLS_AT_ONCE // self.cells, 1)
         return together(map(self._at, points), at_once)
 
     @cached_property
@@ -98,7 +105,9 @@ class CrossFit:
     def _at(self, x: Matrix) -> Fitting[Matrix]:
         z = self.inputs(x)
         line = self.mixture.line_scores(z)
-        asking = self.mixture.network_scores(z, z.astype(np.float32)) if self.share else None
+        asking = (
+            self.mixture.network_scores(z, z.astype(np.float32, order="C")) if self.share else None
+        )
         del x, z  # many fits wait at once
         return self._finish(line, (yield from asking) if asking else 0)
 
@@ -133,17 +142,14 @@ class Learner:
         within = self.data.series.within
         variation = within(y)
         _, scale = centre_and_spread(variation, self.data.weights, robust=False)
-        inputs, sample = self._inputs(columns)
-        problem = Regression(
-            *sample, variation / scale, self.data.weights, self.data.dependence, SQUARED
-        )
-        fit = replace((yield from self._learn(problem, inputs)), scale=scale)
+        fit = yield from self._learn(columns, Regression, variation / scale, SQUARED)
+        fit = replace(fit, scale=scale)
         if not self.data.absorbed:
             return replace(fit, centre=self.data.mean(y))
-        series, z = self.data.series, self.data.z[:, columns]
-        last_stage = series.fit(series.controls(z) if beside_series else z)
         if fit.mixture.networks:
-            fit = replace(fit, share=_best_share_within(last_stage, problem, *fit.parts))
+            series, z = self.data.series, self.data.z[:, columns]
+            last_stage = series.fit(series.controls(z) if beside_series else z)
+            fit = replace(fit, share=_best_share_within(last_stage, variation / scale, *fit.parts))
         return replace(fit, centre=y - fit.fitted - within(y - fit.fitted))
 
     def outcome(self, beside_series: bool = True) -> Fitting[CrossFit]:
@@ -151,10 +157,7 @@ class Learner:
         return self.regress(self.data.y, self.data.others([]), beside_series)
 
     def classify(self, labels: NDArray[np.intp], columns: list[int]) -> Fitting[CrossFit]:
-        inputs, sample = self._inputs(columns)
-        count = int(labels.max()) + 1
-        problem = Classification(*sample, labels, self.data.weights, self.data.dependence, count)
-        return (yield from self._learn(problem, inputs))
+        return self._learn(columns, Classification, labels, int(labels.max()) + 1)
 
     def _inputs(self, columns: list[int]) -> tuple[Callable[[Matrix], Matrix], tuple[Matrix, int]]:
         means = self.data.unit_means(columns)
@@ -166,7 +169,12 @@ class Learner:
         scaler = Scaler.fit(own, None)
         return lambda x: scaler(select(x)), (scaler(own), own.shape[1])
 
-    def _learn(self, problem: Problem, inputs: Callable[[Matrix], Matrix]) -> Fitting[CrossFit]:
+    def _learn(
+        self, columns: list[int], kind: Callable[..., Problem], y: NDArray[Any], own: Any
+    ) -> Fitting[CrossFit]:
+        """`own` is that kind of problem's last field: its loss, or its number of classes."""
+        inputs, sample = self._inputs(columns)
+        problem = kind(*sample, y, self.data.weights, self.data.dependence, own)
         rng = np.random.default_rng(self.seed)
         n = len(problem.y)
         settings = Settings(n, None, self.optimizer, init="knots", n_networks=1, seed=0)
@@ -181,7 +189,7 @@ class Learner:
             yield from staged_search(first, model, NUISANCE_BUDGET)
         ranked = first.ranked_networks
         if not ranked:
-            return CrossFit(mixture, inputs, (line, line))
+            return CrossFit(mixture.without_sample(), inputs, (line, line), problem.z.size)
         rates = win_rates([first.results[each] for each in ranked], rng)
         networks = [
             (share, first, each) for share, each in zip(rates, ranked, strict=True) if share > 0.1
@@ -192,7 +200,8 @@ class Learner:
         total = sum(weight for weight, _, _ in networks)
         mixture = replace(mixture, networks=[(w / total, s, c) for w, s, c in networks])
         scores = yield from mixture.network_scores(problem.z, problem.inputs)
-        return CrossFit(mixture, inputs, (line, scores), _best_share(problem, line, scores))
+        share = _best_share(problem, line, scores)
+        return CrossFit(mixture.without_sample(), inputs, (line, scores), problem.z.size, share)
 
 
 def _best_share(problem: Problem, line: Matrix, networks: Matrix) -> float:
@@ -204,9 +213,9 @@ def _best_share(problem: Problem, line: Matrix, networks: Matrix) -> float:
 
 
 def _best_share_within(
-    last_stage: LeastSquares, problem: Problem, line: Matrix, networks: Matrix
+    last_stage: LeastSquares, y: Matrix, line: Matrix, networks: Matrix
 ) -> float:
     """Taking out the means of T rows shrinks what is learnt by 1 - 1 / T, which is at least 1/2."""
-    left, added = (last_stage.residuals(each) for each in (problem.y - line[:, 0], networks - line))
+    left, added = (last_stage.residuals(each) for each in (y - line[:, 0], networks - line))
     share = left @ added[:, 0] / (np.square(added).sum() + 1e-12)
     return float(np.clip(share, 0, 2 * _MOST_SHARE))

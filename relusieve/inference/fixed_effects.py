@@ -39,7 +39,8 @@ class FixedEffects:
             effects = np.empty_like(sums)
             for k, size in enumerate(np.linalg.norm(columns, axis=0)):
                 effects[:, k] = self._solve(sums[:, k], size)
-        return np.asarray(columns - self._dummies @ effects).reshape(values.shape)
+        fitted = np.asarray(self._dummies @ effects)
+        return np.asarray(np.subtract(columns, fitted, out=fitted)).reshape(values.shape)
 
     def _solve(self, sums: Matrix, size: float) -> Matrix:
         """Conjugate gradients are quick if the levels are well linked, and else a factor is."""
