@@ -79,6 +79,11 @@ class Dependence(ABC):
         return self.clusters
 
     @property
+    def jackknife_factor(self) -> float:
+        """By which a jackknife's errors are then scaled."""
+        return 1.0
+
+    @property
     def ways(self) -> list["Dependence"]:
         """Each way in which rows depend on each other, alone."""
         return [self]
@@ -107,6 +112,10 @@ class Dependence(ABC):
 
         If the columns were `centred`, it gives back the degree of freedom that this took.
         """
+
+    def alike_for(self, terms: Matrix) -> Self:
+        """One whose `variance` treats all these columns alike, as their correlations need."""
+        return self
 
     @property
     def shortage(self) -> str | None:

@@ -1,7 +1,7 @@
 """Rows in time, which depend on those of the same period and of nearby ones."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft, sparse
 
+from relusieve.data.autocorrelation import memory, reach
 from relusieve.data.categories import Codes
 from relusieve.data.clusters import by_cluster, shortage_of
 from relusieve.data.columns import Matrix
@@ -19,10 +20,10 @@ FOR_FEW_PERIODS = (
     "In a short panel, make the period a categorical column of X, and give the units as groups. "
     "Dates in X's index count as time, unless X.reset_index(drop=True) removes them"
 )
-_FORGOTTEN = 0.1  # an autocorrelation below this ends a series' memory
 _LONGEST_GAP = 0.1  # as a share of the periods
 _FEWEST_COSINES, _AMPLE_COSINES = 4, 12
 _MOST_COSINES = 120  # more would narrow an interval by about 1%
+_MOST_MISSED = 0.015  # of the variance, by cosines that turn too fast
 _FEWEST_STRETCHES = 8
 _JITTER = 0.3  # of a block's length, by which the folds' edges move from one split to the next
 
@@ -32,6 +33,7 @@ class Serial(Dependence):
     """Periods that no row has are skipped, which can only make dependence seem to reach further."""
 
     periods: Codes  # each row's, as a rank
+    cosines: int | None = None  # in every variance; or else each column's own number
 
     @cached_property
     def length(self) -> int:
@@ -53,8 +55,13 @@ class Serial(Dependence):
     @property
     def jackknife_sets(self) -> Codes:
         """Blocks of twice that length. Slow regressors fit part of a row's error from far away."""
-        count = max(self._most_cosines // 2, min(_FEWEST_STRETCHES, self._most_cosines))
-        return self.periods * count // self.length
+        return self.periods * self._stretches // self.length
+
+    @property
+    def jackknife_factor(self) -> float:
+        """Tukey's sqrt((G - 1) / G) for G blocks. Leaving one out also gives back what the sums'
+        mean took, and the cosines never lost that."""
+        return math.sqrt(1 - 1 / self._stretches)
 
     @property
     def counts(self) -> list[str]:
@@ -113,6 +120,9 @@ class Serial(Dependence):
             total += np.square(scale * (members @ (cosine[self.periods, None] * terms))).sum(axis=0)
         return total
 
+    def alike_for(self, terms: Matrix) -> Self:
+        return replace(self, cosines=int(self.variance(terms).df.min()))
+
     @property
     def shortage(self) -> str | None:
         reason = shortage_of(np.bincount(self.periods), "time", "period")
@@ -124,23 +134,19 @@ class Serial(Dependence):
         theirs = min(math.floor(0.4 * self.length ** (2 / 3)), _MOST_COSINES)
         return max(theirs, min(_AMPLE_COSINES, self.length // 2), 1)
 
+    @property
+    def _stretches(self) -> int:
+        return max(self._most_cosines // 2, min(_FEWEST_STRETCHES, self._most_cosines))
+
     def _scales(self, sums: Matrix) -> Matrix:
         """sqrt(T / v) for each column's first v cosines, and 0 for the rest.
 
-        A cosine that turns within the sums' memory misses part of their variance, so v is at most
-        T / (4 memory + 2).
+        They average the spectrum up to the frequency pi v / T, and so fall short of its value at 0
+        by the share (pi v reach / T)^2 / 6. v is as large as keeps that small.
         """
         most = self._most_cosines
-        counts = np.minimum(self.length // (4 * memory(sums) + 2), most)
-        counts = np.maximum(counts, min(_FEWEST_COSINES, most))
+        allowed = np.sqrt(6 * _MOST_MISSED) * self.length / (np.pi * reach(sums) + 1e-9)
+        counts = allowed.clip(self.cosines or min(_FEWEST_COSINES, most), self.cosines or most)
+        counts = counts.astype(int)
         used = np.arange(min(most, self.length - 1))[:, None] < counts
         return np.asarray(used * np.sqrt(self.length / counts))
-
-
-def memory(series: Matrix) -> Codes:
-    """For each column, the number of lags before its autocorrelation first fades."""
-    series = series - series.mean(axis=0)
-    series /= np.abs(series).max(axis=0) + np.finfo(float).tiny  # so that no square overflows
-    power = np.square(np.abs(fft.rfft(series, 2 * len(series), axis=0)))
-    covariances = fft.irfft(power, axis=0)[: len(series) + 1]  # the last is 0
-    return np.asarray((covariances[1:] <= _FORGOTTEN * covariances[0]).argmax(axis=0))

@@ -75,6 +75,9 @@ class TwoWay(Dependence):
         terms = np.sqrt(kept) * np.vstack([one.terms, other.terms])
         return Variance(terms, np.minimum(df, one.df + other.df))
 
+    def alike_for(self, terms: Matrix) -> Self:
+        return type(self)(self.first, self.second.alike_for(terms))
+
     @property
     def shortage(self) -> str | None:
         return self.first.shortage or self.second.shortage

@@ -101,7 +101,8 @@ def on_all_rows(
 def covariance(table: pd.DataFrame, terms: Matrix, dependence: Dependence) -> pd.DataFrame:
     """The sampling errors are correlated as their terms are, and the allowances not at all."""
     tiny = np.finfo(float).tiny
-    root = dependence.variance(terms / (np.abs(terms).max(axis=0) + tiny)).terms
+    terms = terms / (np.abs(terms).max(axis=0) + tiny)
+    root = dependence.alike_for(terms).variance(terms).terms
     root = root / (np.linalg.norm(root, axis=0) + tiny)
     with np.errstate(over="ignore"):  # an error beyond 1e154 has no square
         root = root * table["sampling_error"].to_numpy()

@@ -43,6 +43,11 @@ class LeastSquares:
         fitted: Matrix = (self._roots * y) @ self._basis @ self._coordinates(points)
         return fitted
 
+    def coefficients(self, y: Matrix) -> Matrix:
+        """The constant's, and then each column's. Of redundant columns they are the least."""
+        coefficients: Matrix = (self._roots * y) @ self._basis @ self._inverse
+        return coefficients
+
     def spent_between(self, clusters: Codes) -> float:
         """The degrees of freedom that go to fitting the clusters' means."""
         squares = np.square(by_cluster(self._roots[:, None] * self._basis, clusters)).sum(axis=1)
@@ -62,7 +67,8 @@ class LeastSquares:
         power, sets = 1 if jackknife else 0.5, (way.jackknife_sets for way in dependence.ways)
         scaled = self._roots * residuals
         lost = sum(self._lost(scaled, each, power) for each in sets if each is not None)
-        return np.asarray(residuals + lost / self._roots)
+        factor = dependence.jackknife_factor if jackknife else 1
+        return np.asarray(factor * (residuals + lost / self._roots))
 
     def _lost(self, residuals: Matrix, clusters: Codes, power: float) -> Matrix:
         """((I - H)^-power - I) times a cluster's residuals, for its block H of the hat matrix."""

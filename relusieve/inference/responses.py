@@ -1,6 +1,7 @@
 """The estimator of E[m(t, rest)], the mean response at each value t of one feature."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +18,35 @@ _SKETCH = 4000  # terms, whose correlations are then within about 0.02 of all th
 _ANCHORS = 20  # quantiles of the feature, over which the allowance finds its straight part
 
 
+@dataclass(frozen=True)
+class Controls:
+    """Centred columns beside the spline. The interacting ones are multiplied by each factor."""
+
+    additive: Matrix
+    interacting: Matrix
+    factors: Basis
+
+    @property
+    def width(self) -> int:
+        return self.additive.shape[1] + self.interacting.shape[1] * self.factors(np.zeros(1)).size
+
+    def beside(self, other: Self) -> Self:
+        additive = np.hstack([self.additive, other.additive])
+        return type(self)(additive, np.hstack([self.interacting, other.interacting]), self.factors)
+
+    def at(self, x: Matrix) -> Matrix:
+        """Where each row has its own value of the feature."""
+        products = (factor[:, None] * self.interacting for factor in self.factors(x).T)
+        return np.hstack([self.additive, *products])
+
+    def fitted(self, slopes: Matrix, values: Matrix) -> Matrix:
+        """`at` times the slopes, with a column for each value that every row is given."""
+        alone, of_products = np.split(slopes, [self.additive.shape[1]])
+        factors = self.factors(values).T
+        by_value = of_products.reshape(len(factors), -1).T @ factors
+        return np.asarray((self.additive @ alone)[:, None] + self.interacting @ by_value)
+
+
 def mean_responses(
     data: Data, outcome: CrossFit, mean: CrossFit, column: int, grid: Matrix,
     rng: np.random.Generator,
@@ -28,28 +58,32 @@ def mean_responses(
     near each value of x, as weights by x's conditional density would, but with a bounded variance.
     """
     x, rest, series = data.x[:, column], data.others([column]), data.series
+    factors = _factors(data, column)
     linear = data.z[:, rest if 20 * len(rest) < len(x) else []]
-    controls = np.hstack([data.controls([column]), _interactions(data, column, linear)])
     index = (mean.fitted - data.mean(mean.fitted))[:, None] / (mean.fitted.std() or 1)
     index = index if rest or data.absorbed else index[:, :0]
-    learnt = np.hstack([series.controls(index), _interactions(data, column, index)])
-    basis = series.undersmoothed_basis(x, data.y, controls)
+    known = Controls(data.controls([column]), linear, factors)
+    learnt = Controls(series.controls(index), index, factors)
+    basis = series.undersmoothed_basis(x, data.y, known.at(x))
 
     anchors = np.quantile(x, np.linspace(0.05, 0.95, _ANCHORS), method="inverted_cdf")
-    points = _points(basis, np.r_[anchors, grid], controls.shape[1])
-    by_series = series.fit(basis(x), controls).predict(data.y, points)
+    points = _points(basis, np.r_[anchors, grid], known.width)
+    by_series = series.fit(basis(x), known.at(x)).predict(data.y, points)
 
-    fit = series.fit(basis(x), controls, learnt)
-    # A spline's ends may rest on a few clusters, whose errors the jackknife overstates. In time and
-    # with weights, anything less falls short.
-    jackknife = data.dependence.has_time or data.weights is not None
-    debiasing = Debiasing.of(data, data.y - outcome.fitted, fit, jackknife=jackknife)
+    controls = known.beside(learnt)
+    fit, residuals = series.fit(basis(x), controls.at(x)), data.y - outcome.fitted
+    _, slopes = np.split(fit.coefficients(residuals), [1 + basis(x[:1]).size])
+    # A spline's ends may rest on a few clusters or blocks of periods, whose errors the jackknife
+    # overstates. With weights, anything less falls short.
+    debiasing = Debiasing.of(data, residuals, fit, jackknife=data.weights is not None)
 
     def estimate(values: Matrix) -> Fitting[tuple[Estimates, Matrix]]:
         moved = (data.with_values([column], t) for t in values)
         figures = np.column_stack((yield from outcome.at(moved)))
-        points = _points(basis, values, controls.shape[1] + learnt.shape[1])
-        score = debiasing(figures, fit.weights(points), data.shares)
+        # The controls' part averages to 0, but it varies with the rows that were drawn.
+        figures += controls.fitted(slopes, values)
+        weights = fit.weights(_points(basis, values, controls.width))
+        score = debiasing(figures, weights, data.shares)
         variance = data.dependence.variance(score.terms)
         return Estimates.of(score.values, variance, score.events), variance.terms
 
@@ -76,11 +110,15 @@ def _points(basis: Basis, values: Matrix, beside: int) -> Matrix:
     return np.column_stack([np.ones(len(values)), basis(values), np.zeros((len(values), beside))])
 
 
-def _interactions(data: Data, column: int, others: Matrix) -> Matrix:
-    """These centred columns, times the feature and times the dummy of its largest mass point."""
-    x = data.x[:, [column]]
-    factors = [data.z[:, [column]], *(x == mass for mass in mass_points(x[:, 0])[:1])]
-    return np.hstack([factor * others for factor in factors])
+def _factors(data: Data, column: int) -> Basis:
+    """The standardised feature, and the dummy of its largest mass point."""
+    x = data.x[:, column]
+    centre, heap = data.mean(x), mass_points(x)[:1]
+
+    def factors(values: Matrix) -> Matrix:
+        return np.column_stack([(values - centre) / data.spreads[column], values[:, None] == heap])
+
+    return factors
 
 
 def _slope(x: Matrix, y: Matrix) -> float:
