@@ -7,10 +7,10 @@ from relusieve.data.dependence import INDEPENDENT, Clustered, Dependence, Folds,
 from relusieve.data.estimates import Estimates
 from relusieve.data.events import Events, bounds, event_sizes
 from relusieve.data.folds import copies_of_rows
+from relusieve.data.neighbours import undeclared_dependence
 from relusieve.data.observations import Observations, numeric, read_data, read_observations
 from relusieve.data.repair import Repair
 from relusieve.data.scaling import Scaler, Weights, centre_and_spread, moments
-from relusieve.data.structure import undeclared_dependence
 from relusieve.data.vectors import per_row
 
 __all__ = [

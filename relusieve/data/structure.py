@@ -1,32 +1,30 @@
-"""A user's `groups` and `time` as a `Dependence`, and the sign of one that nobody declared."""
+"""A user's `groups` and `time` as a `Dependence`."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from scipy import stats
 
 from relusieve.data.categories import Codes
-from relusieve.data.columns import Matrix, named_columns
+from relusieve.data.clusters import FEWEST_CLUSTERS
+from relusieve.data.columns import named_columns
 from relusieve.data.dependence import INDEPENDENT, Clustered, Dependence, crossed
 from relusieve.data.serial import FOR_FEW_PERIODS, Serial
 from relusieve.data.two_way import TwoWay
 from relusieve.data.vectors import per_row
 
 _FEWEST_PERIODS = 5  # one for each fold
+_DATES = pd.DatetimeIndex | pd.PeriodIndex
 _ORDERED = (
     "integer", "floating", "mixed-integer-float", "decimal",
     "date", "datetime", "datetime64", "timedelta", "timedelta64", "period",
 )  # fmt: skip
-_CLEAR_CORRELATION, _CLEAR_EVIDENCE = 0.25, 4.5  # between neighbours; and in standard errors
-_SORTED = 0.02  # y is sorted, perhaps within a few groups, if so few of its steps go against it
 
 
 def read_dependence(X: Any, n: int, groups: Any, time: Any) -> Dependence:
-    """`time` defaults to the dates or periods in X's index."""
-    if time is None and isinstance(getattr(X, "index", None), pd.DatetimeIndex | pd.PeriodIndex):
-        time = X.index
+    """Each of `groups` and `time` defaults to what X's index says."""
+    units, dates = _in_index(getattr(X, "index", None))
+    groups, time = units if groups is None else groups, dates if time is None else time
     ways = [Clustered(pd.factorize(per_row("groups", each, n))[0]) for each in _columns(groups)]
     if len(ways) == 2:
         coarser = [a for a, b in (ways, ways[::-1]) if _lie_within(b.codes, a.codes)]
@@ -43,32 +41,27 @@ def read_dependence(X: Any, n: int, groups: Any, time: Any) -> Dependence:
     return TwoWay(ways[0], serial) if ways and ways[0].codes.any() else serial
 
 
-def undeclared_dependence(residuals: Matrix, y: NDArray[Any], dependence: Dependence) -> str | None:
-    """A warning, if residuals clearly follow those of the row before, in a way that `dependence`
-    does not allow for. Rows that are sorted by y have such residuals without depending."""
-    if dependence.has_time:
-        return None
-    apart = np.ones(len(y) - 1, bool)
-    for clusters in dependence.partitions:
-        apart &= np.diff(clusters) != 0
-    rises, falls = np.count_nonzero(y[1:] > y[:-1]), np.count_nonzero(y[1:] < y[:-1])
-    if min(rises, falls) <= _SORTED * len(y) or not apart.any() or not np.ptp(residuals):
-        return None
-    ranks = stats.zscore(stats.rankdata(residuals))  # so that a few outliers count little
-    products = (ranks[1:] * ranks[:-1])[apart]
-    correlation, evidence = products.mean(), products.sum() / (np.linalg.norm(products) + 1e-99)
-    if correlation < _CLEAR_CORRELATION or evidence < _CLEAR_EVIDENCE:
-        return None
-    return (
-        f"The residuals of neighbouring rows are correlated ({correlation:.2f}), so validation and "
-        "standard errors are too hopeful. If the rows are in time, pass each one's period as "
-        "`time`; if they come in clusters, pass `groups`."
-    )
+def _in_index(index: Any) -> tuple[Any, Any]:
+    """Its units and its dates, or None for either. A panel's index has both as its two levels, and
+    each counts if it has enough values for a standard error."""
+    if isinstance(index, _DATES):
+        return None, index
+    if not isinstance(index, pd.MultiIndex) or index.nlevels != 2:
+        return None, None
+    units, dates = map(index.get_level_values, range(2))
+    if isinstance(units, _DATES):
+        units, dates = dates, units
+    if isinstance(units, _DATES) or not isinstance(dates, _DATES):
+        return None, None
+    units, dates = (each if each.nunique() >= FEWEST_CLUSTERS else None for each in (units, dates))
+    return units, dates
 
 
 def _columns(groups: Any) -> list[Any]:
     if groups is None:
         return []
+    if isinstance(groups, pd.MultiIndex) and groups.is_unique:  # as labels, it would join no rows
+        groups = groups.to_frame(name=list(range(groups.nlevels)))
     if (named := named_columns(groups)) is not None:
         columns = list(named.values())
     elif isinstance(groups, np.ndarray) and groups.ndim == 2:

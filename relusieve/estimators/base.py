@@ -12,10 +12,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from relusieve import checks
-from relusieve.data import Columns, Matrix, Observations, read_observations
+from relusieve.data import Columns, Matrix, Observations, read_observations, undeclared_dependence
 from relusieve.estimators.diagnosis import as_warnings, diagnose, judge
 from relusieve.estimators.encoding import Encoder
-from relusieve.estimators.neighbours import undeclared_time
 from relusieve.estimators.summary import Summary, summarize
 from relusieve.fitting import (
     Batch,
@@ -130,18 +129,20 @@ class SieveEstimator(SieveMethod):
         self.sieve_ = self._given_sieve or self.networks_.sieve
         outputs = yield from self._mean_outputs(problem.inputs)
         self._finish(problem, outputs, batch.diagnose)
-        yield from self._review(problem, settings, self._training_scores(outputs), batch.diagnose)
+        self._review(problem, settings, self._training_scores(outputs), batch.diagnose)
         # Weights can drop or repeat rows, and a row's own level effects come from other folds.
         return outputs if sample_weight is None and not self._encoder.has_level_effects else None
 
-    def _review(
-        self, problem: Problem, settings: Settings, scores: Matrix, fully: bool
-    ) -> Fitting[None]:
+    def _review(self, problem: Problem, settings: Settings, scores: Matrix, fully: bool) -> None:
         """Sets the warnings and `diagnosis_`. A fit that validated nothing does not suffer from
         undeclared time, so it leaves that warning to a standard error."""
         is_validated, self._undeclared = self._ensemble.held_out is not None, None
         if self._count is None and (is_validated or fully):
-            self._undeclared = yield from undeclared_time(problem, settings, self._ensemble, scores)
+            residuals = problem.working_residuals(self._ensemble.out_of_fold(scores))
+            of_constant = problem.working_residuals(problem.constant_scores())
+            self._undeclared = undeclared_dependence(
+                residuals, of_constant, problem.z, problem.y, problem.dependence
+            )
         self._cautions += [self._undeclared] if self._undeclared and is_validated else []
         if is_validated:  # a fitted model keeps no data
             self._ensemble = replace(self._ensemble, held_out=None)

@@ -57,6 +57,7 @@ class Inference(SieveMethod):
         time : array of (n,), optional
             Each row's period, as numbers or dates, in any order. Rows may depend on those of the
             same period and of nearby ones. It defaults to a DatetimeIndex or PeriodIndex on X.
+            A MultiIndex of units and dates is the default of both `groups` and `time`.
         sample_weight : array of (n,), optional
             Sampling weights: the answer is for the population that they describe. Their scale does
             not matter, so they do not count rows.
@@ -112,7 +113,11 @@ class Inference(SieveMethod):
         """The learner's, with a caution if its residuals show a dependence that nobody declared."""
         data = learner.data
         outcome = yield from learner.outcome(beside_series)
-        if message := undeclared_dependence(data.y - outcome.fitted, data.y, data.dependence):
+        residuals = (data.y - outcome.fitted)[:, None]
+        of_constant = data.series.within(data.y)[:, None]
+        if message := undeclared_dependence(
+            residuals, of_constant, data.z, data.y, data.dependence
+        ):
             self._cautions.append(UserWarning(message))
         return outcome
 

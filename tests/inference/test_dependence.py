@@ -52,6 +52,19 @@ def test_bad_arguments_are_refused_by_name(arguments, message):
         read(**arguments)
 
 
+def test_a_panels_index_gives_its_units_and_dates_where_they_are_enough():
+    def counts(*levels, **arguments):
+        return read(X=pd.DataFrame({"a": 0}, pd.MultiIndex.from_arrays(levels)), **arguments).counts
+
+    firm, month = FIRM.astype(str), pd.period_range("2000", periods=40, freq="M")[MONTH]
+    assert counts(firm, month) == counts(month, firm) == ["30 clusters", "40 periods"]
+    assert counts(firm, month, groups=FIRM // 2) == ["15 clusters", "40 periods"]
+    assert counts(firm, month.asfreq("Y")) == ["30 clusters"]
+    assert counts(FIRM % 3, month) == ["40 periods"]
+    assert counts(firm, MONTH) == []
+    assert read(pd.MultiIndex.from_arrays([firm, MONTH])).counts == ["30 clusters", "40 clusters"]
+
+
 def test_a_way_that_lies_within_another_adds_nothing():
     assert read(pd.DataFrame({"firm": FIRM, "state": FIRM // 3})).counts == ["10 clusters"]
     assert read(np.c_[FIRM, MONTH], MONTH).counts == ["30 clusters", "40 periods"]
@@ -102,22 +115,72 @@ def test_a_panels_variance_counts_each_pair_of_rows_once():
     np.testing.assert_allclose(ours.values, terms @ kernel @ terms)
 
 
+def coverage_of_mean(series):
+    variance = Serial(np.arange(len(series))).variance(series)
+    ratios = np.abs(series.sum(axis=0)) / np.sqrt(variance.values)
+    return np.mean(ratios < stats.t.isf(0.025, variance.df))
+
+
 @pytest.mark.parametrize(("length", "rho"), [(40, 0), (200, 0.8), (1000, 0.9)])
 def test_intervals_for_the_mean_of_a_persistent_series_cover(length, rho):
     series = autoregressive(np.random.default_rng(0), (length, 2000), rho)
-    variance = Serial(np.arange(length)).variance(series)
-    ratios = np.abs(series.sum(axis=0)) / np.sqrt(variance.values)
-    assert 0.925 < np.mean(ratios < stats.t.isf(0.025, variance.df)) < 0.97
+    assert 0.925 < coverage_of_mean(series) < 0.97
+
+
+@pytest.mark.parametrize("kind", ["beneath noise", "seasonal"])
+def test_intervals_cover_where_neighbours_are_barely_correlated(kind):
+    rng = np.random.default_rng(0)
+    series = rng.normal(size=(600, 2000))
+    if kind == "seasonal":
+        series = signal.lfilter([1], np.r_[1, np.zeros(11), -0.5], series, axis=0)
+    else:
+        series += autoregressive(rng, (600, 2000), 0.93) / 5
+    assert 0.915 < coverage_of_mean(series) < 0.97
+
+
+def test_sums_whose_memories_differ_keep_their_correlation():
+    rng, serial = np.random.default_rng(0), Serial(np.arange(2000))
+    white = rng.normal(size=2000)
+    terms = np.c_[white, signal.lfilter([1], [1, -0.95], white)]  # the same at low frequencies
+    assert np.ptp(serial.variance(terms).df) > 30
+    root = serial.alike_for(terms).variance(terms).terms
+    assert np.corrcoef(root.T)[0, 1] > 0.9
+
+
+def noticed(residuals, y, dependence=INDEPENDENT, z=None):
+    z = np.random.default_rng(0).normal(size=(len(y), 1)) if z is None else z
+    return undeclared_dependence(residuals[:, None], y[:, None], z, y, dependence)
+
+
+def test_noise_that_a_fit_learnt_from_its_neighbours_is_noticed_in_its_steps():
+    rng = np.random.default_rng(0)
+    white = rng.normal(size=1200)
+    overlapping = np.convolve(white, np.ones(12), "same")
+    from_neighbours = np.convolve(overlapping, [0.25, 0.25, 0, 0.25, 0.25], "same")
+    assert noticed(overlapping - from_neighbours + rng.normal(size=1200), overlapping)
+    slow = autoregressive(rng, 1200, 0.98)
+    assert noticed(white + 0.05 * slow, slow + white) is None
+
+
+def test_rare_events_copies_and_a_sorted_curve_are_no_dependence():
+    rng = np.random.default_rng(0)
+    chances = stats.norm.cdf(autoregressive(rng, 1200, 0.95) / 10 - 1.7)
+    events = 1.0 * (rng.random(1200) < chances)
+    assert noticed(events - chances, events) is None
+    copies = rng.normal(size=(300, 2)).repeat(4, axis=0)
+    assert noticed(copies[:, 0], copies[:, 0], z=copies[:, 1:]) is None
+    x = np.linspace(0, 9, 1200)
+    assert noticed(np.cos(3 * x) / 20, np.sin(x), z=x[:, None]) is None
 
 
 def test_residuals_that_follow_their_neighbours_are_noticed_unless_that_is_explained():
     rng = np.random.default_rng(0)
     serial, white = autoregressive(rng, 1200), rng.normal(size=1200)
-    assert "`time`" in undeclared_dependence(serial, serial + white, INDEPENDENT)
-    assert undeclared_dependence(serial, serial + white, read(time=np.arange(1200))) is None
-    assert undeclared_dependence(white, serial + white, INDEPENDENT) is None
+    assert "`time`" in noticed(serial, serial + white, INDEPENDENT)
+    assert noticed(serial, serial + white, read(time=np.arange(1200))) is None
+    assert noticed(white, serial + white, INDEPENDENT) is None
     for y in (np.sort(white), np.sort(white.reshape(3, -1)).ravel(), 1.0 * (np.sort(white) < 0)):
-        assert undeclared_dependence(y - y.mean(), y, INDEPENDENT) is None
+        assert noticed(y - y.mean(), y, INDEPENDENT) is None
     by_firm = white + 2 * rng.normal(size=30)[FIRM]
-    assert undeclared_dependence(by_firm, by_firm, INDEPENDENT)
-    assert undeclared_dependence(by_firm, by_firm, Clustered(FIRM)) is None
+    assert noticed(by_firm, by_firm, INDEPENDENT)
+    assert noticed(by_firm, by_firm, Clustered(FIRM)) is None

@@ -43,6 +43,21 @@ def test_overlapping_returns_are_not_found_to_be_curved():
     assert sum(each.summary().p_value.item() < 0.05 for each in tests) <= 2
 
 
+def test_time_is_asked_for_when_many_slow_inputs_let_networks_learn_the_noise():
+    rng = np.random.default_rng(0)
+    X = signal.lfilter([1], [1, -0.98], rng.normal(size=(400, 12)), axis=0)
+    with pytest.warns(UserWarning, match="`time`"):
+        clone(METHODS[3]).fit(X, persistent()[1])
+
+
+def test_a_curves_error_counts_the_controls_that_only_the_last_stage_fits():
+    """Untrained networks miss b^2, whose mean over the rows is most of the error."""
+    X, rng = frame(1000)
+    y = 3 * X.b**2 + rng.normal(0, 0.1, 1000)
+    curve = rs.EffectCurve("c", grid=[0], optimizer=rs.Nadam(1e-6, epochs=1), **QUICK).fit(X, y)
+    assert curve.summary().sampling_error.item() == pytest.approx(y.sem(), rel=0.1)
+
+
 def test_errors_in_time_are_near_newey_and_wests_in_any_order_of_rows():
     X, y = persistent(3000)
     order = np.random.default_rng(0).permutation(3000)
