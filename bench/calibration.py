@@ -6,7 +6,6 @@ a rate is out of its range.
 
 import argparse
 import sys
-import warnings
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -14,11 +13,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
-from sklearn.base import clone
 
 import relusieve as rs
 from bench.designs import DESIGNS, HOREL_GIESECKE, KINKED
 from bench.economic_designs import FOR_EFFECTS, FOR_EVERY_METHOD
+from bench.further_designs import FOR_CURVES_TOO, FURTHER
 
 COVERAGE, SIZE = (0.92, 0.98), (0, 0.075)
 RANGES = {
@@ -35,9 +34,16 @@ HARD = {
     "rough": AT_LEAST | {"pointwise": (0.90, 1), "band": (0.88, 1)},
     "rough treatment": AT_LEAST,
     "weak instrument": AT_LEAST,  # an interval that has no ends always covers
+    "weak, heteroskedastic instrument": AT_LEAST,
 }
 ALSO_AT_2000 = ("linear", "confounded")
 FEATURES = ["x1", "x2"]
+# Its default search takes as long as the other methods together, and only sharpens its residuals.
+REGRESSOR = rs.SieveRegressor(optimizer=rs.Nadam(0.01, epochs=40, decay=0.9), n_networks=2)
+BRIEFLY = {
+    "n_repeats": 1,
+    "optimizer": rs.Nadam(0.01, 32, 25),
+}  # the further designs test variances
 
 
 def covers(table, truth, interval="ci"):
@@ -47,7 +53,8 @@ def covers(table, truth, interval="ci"):
 def rates(design, sample, fitted):
     """What one fit adds to the table."""
     if isinstance(fitted, rs.SieveRegressor):
-        return {"Theorem 4": covers(fitted.mean_interval(), sample.f0.mean()).mean()}
+        truth = np.average(sample.f0, weights=sample.sample_weight)
+        return {"Theorem 4": covers(fitted.mean_interval(), truth).mean()}
     table = fitted.summary()
     if isinstance(fitted, rs.EffectCurve):
         truth = np.interp(table.index, *design.curve)
@@ -67,10 +74,21 @@ def rates(design, sample, fitted):
     return {"x1 rejected": rejected.x1, "significance": rejected.x2}
 
 
-def study(run, name, design, methods, n, **more):
+def economic_rates(design, sample, fitted):
+    """Subgroups' intervals count together, as "effect"."""
+    if isinstance(fitted, rs.AverageEffects):
+        hits = covers(fitted.summary(), pd.Series(design.effects))
+        return hits.groupby(lambda label: "null effect" if label == "x2" else "effect").mean()
+    if isinstance(fitted, rs.SignificanceTest):
+        return {"significance": fitted.summary().p_value.x2 < 0.05}
+    return rates(design, sample, fitted)
+
+
+def study(run, name, design, methods, n, rates=rates):
     """A row for each replication, and a column for each rate."""
-    _ = design.effects, design.curve  # worked out here, once
-    results = run(name, design, methods, n, statistics=partial(rates, design), **more).results
+    for truth in methods.keys() & {"effects", "curve"}:
+        getattr(design, truth)  # worked out here, once
+    results = run(name, design, methods, n, statistics=partial(rates, design)).results
     assert (results.status == "ok").all(), results.reason.dropna().iloc[0]
     columns = [*RANGES, "width", "x1 rejected"]
     return results.filter(["replication", *columns]).groupby("replication").first()
@@ -81,10 +99,7 @@ def all_methods(design):
         "effects": rs.AverageEffects(FEATURES),
         "significance": rs.SignificanceTest(FEATURES),
         "curve": rs.EffectCurve(design.curved_along),
-        # Its default search takes as long as the other three, and only sharpens its residuals.
-        "regressor": rs.SieveRegressor(
-            optimizer=rs.Nadam(0.01, epochs=40, decay=0.9), n_networks=2
-        ),
+        "regressor": REGRESSOR,
     }
 
 
@@ -94,33 +109,21 @@ def calibrate(run, name, n):
     return study(run, name, design, all_methods(design), n).join(line)
 
 
-def economic_rates(design, method, sample, rng):
-    """A study passes no weights and no second groups, so this fits with the sample's `data`."""
-    fitted = clone(method).set_params(random_state=int(rng.integers(2**32)), n_jobs=1)
-    with warnings.catch_warnings(action="ignore"):
-        table = fitted.fit(sample.x, sample.y, **(sample.data or {})).summary()
-    if isinstance(fitted, rs.AverageEffects):
-        hits = covers(table, pd.Series(design.effects))
-        return hits.rename({"x1": "effect", "x2": "null effect"})
-    if isinstance(fitted, rs.SignificanceTest):
-        return {"significance": table.p_value.x2 < 0.05}
-    return rates(design.design, sample, fitted)
+def calibrate_economic(run, name, design):
+    methods = {"effects": design.method()}
+    if name not in FOR_EVERY_METHOD:
+        return study(run, name, design, methods, design.n, economic_rates)
+    methods["significance"] = rs.SignificanceTest(["x2"])
+    methods |= {"curve": rs.EffectCurve("x1"), "regressor": REGRESSOR}
+    line = study(run, f"{name} line", design.straightened(), {"line": rs.LinearityTest()}, design.n)
+    return study(run, name, design, methods, design.n, economic_rates).join(line)
 
 
-def calibrate_economic(run, name):
-    design = (FOR_EVERY_METHOD | FOR_EFFECTS)[name]
-    methods = {"effects": (design, rs.AverageEffects(list(design.effects), **design.settings))}
-    if name in FOR_EVERY_METHOD:
-        _ = design.design.curve
-        methods["significance"] = design, rs.SignificanceTest(["x2"])
-        methods["curve"] = design, rs.EffectCurve("x1")
-        methods["line"] = design.straightened(), rs.LinearityTest()
-    parts = []
-    for label, (own, method) in methods.items():
-        results = run(f"{label} {name}", own, partial(economic_rates, own, method), own.n).results
-        assert (results.status == "ok").all(), results.reason.dropna().iloc[0]
-        parts.append(results.set_index("replication").filter(list(RANGES)))
-    return pd.concat(parts, axis=1)
+def calibrate_further(run, name, design):
+    methods = {"effects": design.method(**BRIEFLY)}
+    if name in FOR_CURVES_TOO:
+        methods["curve"] = rs.EffectCurve("x1", **BRIEFLY)
+    return study(run, name, design, methods, design.n, economic_rates)
 
 
 def show(cells, columns):
@@ -173,16 +176,20 @@ def independent_rows_and_clusters(run):
     return faults + misses_of("kinked, 500", kinked, {"pointwise": COVERAGE, "band": COVERAGE}, 2)
 
 
-def economic_data(run):
+def table_of(designs, calibrate, run):
     cells, faults = {}, []
-    for name, design in (FOR_EVERY_METHOD | FOR_EFFECTS).items():
-        cells[f"{name}, {design.n:,}"] = cell = calibrate_economic(run, name)
+    for name, design in designs.items():
+        cells[f"{name}, {design.n:,}"] = cell = calibrate(run, name, design)
         faults += misses_of(name, cell, HARD.get(name, RANGES), 2)
-    show(cells, [rate for rate in RANGES if rate != "Theorem 4"])
+    show(cells, [rate for rate in RANGES if any(rate in cell for cell in cells.values())])
     return faults
 
 
-TABLES = {"basic": independent_rows_and_clusters, "economic": economic_data}
+TABLES = {
+    "basic": independent_rows_and_clusters,
+    "economic": partial(table_of, FOR_EVERY_METHOD | FOR_EFFECTS, calibrate_economic),
+    "further": partial(table_of, FURTHER, calibrate_further),
+}
 
 
 def main():
@@ -190,6 +197,7 @@ def main():
     parser.add_argument("--folder", type=Path, default=Path("build/calibration"))
     parser.add_argument("--replications", type=int, default=200)
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    parser.add_argument("--workers", type=int)
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
 
@@ -198,7 +206,7 @@ def main():
         seed = int.from_bytes(name.encode()) % 2**32  # or the designs would share their noise
         return rs.simulate(design, methods, n, replications, seed, checkpoint, pool, 1, **more)
 
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(options.workers) as pool:
         faults = [fault for name in options.tables for fault in TABLES[name](run)]
     print("\n".join(["Out of range:", *faults]) if faults else "Every rate is in its range.")
     return bool(faults)

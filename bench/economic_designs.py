@@ -24,13 +24,13 @@ def autoregressive(rng, n, columns, rho):
 
 
 # Each of these gives five free parts and the noise, all standard normal; and arguments of `fit`.
-def in_time(rng, n):
-    return autoregressive(rng, n, 6, 0.8), {"time": np.arange(n)}
+def in_time(rng, n, rho=0.8):
+    return autoregressive(rng, n, 6, rho), {"time": np.arange(n)}
 
 
-def overlapping(rng, n):
-    noise = np.convolve(rng.normal(size=n + 11), np.full(12, 12**-0.5), "valid")
-    return np.c_[autoregressive(rng, n, 5, 0.95), noise], {"time": np.arange(n)}
+def overlapping(rng, n, rho=0.95, shocks=12):
+    noise = np.convolve(rng.normal(size=n + shocks - 1), np.full(shocks, shocks**-0.5), "valid")
+    return np.c_[autoregressive(rng, n, 5, rho), noise], {"time": np.arange(n)}
 
 
 def crossed(rng, n, firms, rho):
@@ -40,8 +40,8 @@ def crossed(rng, n, firms, rho):
     return (shocks + rng.normal(size=(n, 6))) / 3**0.5, firm, period
 
 
-def panel(rng, n):
-    parts, firm, period = crossed(rng, n, 25, 0.5)
+def panel(rng, n, firms=25, rho=0.5):
+    parts, firm, period = crossed(rng, n, firms, rho)
     return parts, {"groups": firm, "time": period}
 
 
@@ -72,18 +72,45 @@ class Economic:
     def __call__(self, rng, n):
         parts, arguments = self.rows(rng, n)
         x = self.design.covariates_from(rng, parts)
-        return rs.Sample(x, self.design.target(x) + parts[:, 5], data=arguments or None)
+        f0 = self.design.target(x).to_numpy()
+        return rs.Sample(x, f0 + parts[:, 5], f0, **arguments)
 
     @cached_property
     def effects(self):
         if not self.settings:
             return self.design.effects
-        x, _ = self.design.covariates(np.random.default_rng(0), POPULATION)
-        gains = self.design.target(x.assign(x1=1)) - self.design.target(x.assign(x1=0))
+        x, gains = self._gains()
         return {"x1": gains[x.x1 == 1].mean()}
+
+    @cached_property
+    def curve(self):
+        return self.design.curve
+
+    def method(self, **more):
+        return rs.AverageEffects(["x1"] if self.settings else ["x1", "x2"], **self.settings, **more)
+
+    def _gains(self):
+        x, _ = self.design.covariates(np.random.default_rng(0), POPULATION)
+        return x, self.design.target(x.assign(x1=1)) - self.design.target(x.assign(x1=0))
 
     def straightened(self):
         return replace(self, design=self.design.straightened())
+
+
+@dataclass(frozen=True)
+class Subgroups(Economic):
+    """The effects of a binary x1 where b is positive, and where it is not."""
+
+    settings: dict = field(default_factory=lambda: {"by": "high"})
+
+    def __call__(self, rng, n):
+        sample = super().__call__(rng, n)
+        return replace(sample, x=sample.x.assign(high=sample.x.b > 0))
+
+    @cached_property
+    def effects(self):
+        x, gains = self._gains()
+        return {f"x1 | high={high:d}": gains[(x.b > 0) == high].mean() for high in (False, True)}
 
 
 @dataclass(frozen=True)
@@ -93,15 +120,17 @@ class Instrumented:
     strength: float
     is_binary: bool
     n: int = 500
+    is_heteroskedastic: bool = False
 
-    @property
-    def settings(self):
-        return {"instrument": "z"}
+    def method(self, **more):
+        return rs.AverageEffects(["x1"], instrument="z", **more)
 
     def __call__(self, rng, n):
         x, taste = self._population(rng, n)
         x["x1"] = self._taken(x, taste, x.z)
         noise = 0.8 * taste + 0.6 * rng.normal(size=n)
+        if self.is_heteroskedastic:
+            noise *= 0.3 + 0.5 * x.z**2
         return rs.Sample(
             x, self._gains(x, taste) * x.x1 + x.a + np.sin(2 * x.a) + x.b * x.c / 2 + noise
         )
@@ -141,6 +170,7 @@ FOR_EFFECTS = {
     "treatment in time": Economic(TREATMENT, in_time),
     "weighted treatment": Economic(TREATMENT, surveyed),
     "on the treated": Economic(SELECTIVE, settings={"among": "treated"}),
+    "subgroups": Subgroups(TREATMENT, n=600),
     "binary instrument": Instrumented(1.2, is_binary=True),
     "strong instrument": Instrumented(0.5, is_binary=False),
     "weak instrument": Instrumented(0.09, is_binary=False),
