@@ -47,7 +47,8 @@ class Repair:
         inner = np.where(varies, inner_low, low), np.where(varies, inner_high, high)
         imputer = Imputer.fit(x, *inner)
         limits, at_end = np.full((2, x.shape[1]), _UNLIMITED), np.zeros((2, x.shape[1]), bool)
-        for j in np.flatnonzero(varies & (high - low > (1 + GAP) * (inner_high - inner_low))):
+        is_wide = varies & (high - low > (1 + GAP) * (inner_high - inner_low))
+        for j in np.flatnonzero(is_wide).tolist():
             limits[0, j] = -ceiling_of(-x[:, j], y, most[j], imputer.own_shares[j])
             limits[1, j] = ceiling_of(x[:, j], y, most[j], imputer.own_shares[j])
         for side, j, verdict in _verdicts(x, y, limits, imputer, *inner):
@@ -55,7 +56,7 @@ class Repair:
             if verdict is Verdict.AS_GIVEN:
                 limits[side, j] = _UNLIMITED[side, 0]
         floor, ceiling = limits
-        for j in np.flatnonzero(np.isfinite(limits).any(axis=0)):
+        for j in np.flatnonzero(np.isfinite(limits).any(axis=0)).tolist():
             meant = x[(floor[j] <= x[:, j]) & (x[:, j] <= ceiling[j]), j]
             low[j], high[j], counts[j] = meant.min(), meant.max(), len(meant)
         ends = np.where(at_end, [low, high], _UNLIMITED)
@@ -103,7 +104,7 @@ def _verdicts(
     if np.isinf(limits).all():
         return []
     strays = np.array([x < limits[0], x > limits[1]])
-    cells = strays.any(axis=0)
+    cells = strays[0] | strays[1]
     filled = imputer.fill(np.where(cells, np.nan, x.clip(low, high))).clip(low, high)
     witness = Witness(filled, y, clean=~cells.any(axis=1))
     return [
