@@ -2,6 +2,7 @@
 #include <pybind11/stl.h>
 
 #include "cpu/dispatch.h"
+#include "cpu/plan.h"
 #include "cuda/plan.h"
 #include "draws.h"
 #include "fields.h"
@@ -85,6 +86,8 @@ PYBIND11_MODULE(_kernels, module) {
       .def(py::init<int, bool>(), arg("shared_bytes"), arg("tensor_cores"));
   py::class_<Blueprint>(module, "Blueprint")
       .def_property_readonly("floats", &Blueprint::floats)
+      .def_property_readonly("bundle_size",
+                             [](const Blueprint& self) { return self.fewest ? self.lanes : 1; })
       .def_property_readonly("slice", [](const Blueprint& self) { return self.layout.slice; })
       .def_property_readonly("layout",
                              [](const Blueprint& self) {
@@ -105,18 +108,24 @@ PYBIND11_MODULE(_kernels, module) {
                                                  &self.program.threads);
                              })
       .def_readonly("shared_bytes", &cuda::Plan::shared_bytes);
-  module.def("plan_cpu", &cpu::plan);
+  module.def("plan_cpu", &cpu::plan, arg("shape"), arg("lanes") = 1);
   module.def("plan_cuda", &cuda::plan);
 
   bind_job<Training>(module, "Training");
   bind_job<Evaluation>(module, "Evaluation");
   py::class_<cpu::Kernels>(module, "InstructionSet")
       .def_readonly("name", &cpu::Kernels::name)
+      .def_readonly("lanes", &cpu::Kernels::lanes)
       .def(
           "train",
           [](const cpu::Kernels& self, const CheckedJob<Training>& job, long long first,
-             long long last, Array<float> state,
-             int slices) { job.call(self.train, first, last, state, slices); },
+             long long last, Array<float> state, int slices) {
+            const Blueprint& plan = job.fields.blueprint;
+            Fields::require(!plan.fewest || plan.lanes == self.lanes, "plan");
+            const cpu::Bundling bundling{plan.bundle.layout, plan.bundle.layers.data(),
+                                         plan.fewest};
+            job.call(self.train, first, last, state, slices, bundling);
+          },
           arg("job"), arg("first"), arg("last"), arg("state").noconvert(), arg("slices"))
       .def(
           "evaluate",

@@ -102,7 +102,8 @@ Blueprint lay_out(const Shape& shape, const Geometry& geometry) {
   layout.coefficient_sums = scratch.take(shape.coefficients);
   layout.coefficients = plane.take(shape.coefficients);
 
-  const Size widest = std::max(shape.inputs, *std::max_element(widths.begin(), widths.end()));
+  const Size widest =
+      std::max({shape.inputs, shape.outputs, *std::max_element(widths.begin(), widths.end())});
   layout.spare = scratch.take(std::max(geometry.spare_rows * round_up(widest, align),
                                        Size(below.units) * below.unit_stride));
   layout.depth = depth, layout.slice = slice;
@@ -111,6 +112,52 @@ Blueprint lay_out(const Shape& shape, const Geometry& geometry) {
   layout.planes = !training ? 1 : shape.batch_size > slice || shape.penalised ? 4 : 3;
   checked(layout.scratch + Size(layout.planes) * layout.plane);
   return blueprint;
+}
+
+// A hidden layer counts all its members' units, and the output layer all their inputs.
+Drawing lay_out_bundle(const Blueprint& alone, int lanes) {
+  Drawing bundle{alone.layout, {}};
+  Layout& layout = bundle.layout;
+  Area scratch{alone.alignment}, plane{alone.alignment};
+  const int slice = layout.slice, inputs = alone.layers[0].inputs;
+  // Each row of activations has a lead of one pack, for the bias's constant input.
+  const auto pitch_for = [&](int units) { return (units + 1) * lanes; };
+  const auto take_rows = [&](int pitch) { return scratch.take(slice * pitch) + lanes; };
+
+  scratch.take(CURSOR_FLOATS);
+  layout.awake = scratch.take(lanes);
+  layout.rows = scratch.take(WINDOW * (inputs + layout.column_count) * lanes);
+  layout.targets = scratch.take(WINDOW * lanes), layout.row_weights = scratch.take(WINDOW * lanes);
+  layout.steps = scratch.take(STEP_FLOATS);
+  layout.loss_sums = scratch.take(2 * slice * lanes);
+
+  Layer below{};
+  below.pitch = pitch_for(inputs), below.output = take_rows(below.pitch);
+  int widest = inputs;
+  for (const Layer& own : alone.layers) {
+    Layer layer{};
+    layer.input = below.output, layer.input_delta = below.delta, layer.input_pitch = below.pitch;
+    layer.weights = plane.take((own.inputs + 1) * own.units * lanes) + own.units * lanes;
+    layer.slack = scratch.take(own.units * lanes);
+    if (&own != &alone.layers.back()) {
+      layer.inputs = own.inputs, layer.units = layer.stride = own.units * lanes;
+      layer.pitch = pitch_for(own.units);
+      layer.output = take_rows(layer.pitch), layer.delta = take_rows(layer.pitch);
+    } else {
+      layer.inputs = own.inputs * lanes, layer.units = 1;
+      layer.pitch = slice * lanes;
+      layer.output = scratch.take(layer.pitch), layer.delta = scratch.take(layer.pitch);
+    }
+    widest = std::max(widest, own.units);
+    bundle.layers.push_back(below = layer);
+  }
+
+  layout.columns = scratch.take(layout.column_count * below.pitch);
+  layout.spills = scratch.take(Size(layout.spill_count) * below.pitch);
+  layout.coefficients = layout.coefficient_sums = 0;
+  layout.spare = scratch.take((widest + 1) * lanes);
+  layout.scratch = scratch.size, layout.plane = plane.size;
+  return bundle;
 }
 
 }  // namespace relusieve

@@ -29,14 +29,23 @@ struct Geometry {
   Stride first, inner;  // of the hidden layers' weights
 };
 
-struct Blueprint {
+struct Drawing {
   Layout layout;
   std::vector<Layer> layers;
-  int parameters, alignment;
   int floats() const { return layout.scratch + layout.planes * layout.plane; }
+};
+
+struct Blueprint : Drawing {
+  int parameters, alignment;
+  Drawing bundle;     // on a CPU, if `layout.bundled`
+  int lanes, fewest;  // the networks that a bundle has room for, and for which it pays
+  int floats() const { return Drawing::floats() + bundle.floats(); }
 };
 
 // Throws std::invalid_argument if an int cannot index the state.
 Blueprint lay_out(const Shape& shape, const Geometry& geometry);
+
+// The state of so many networks with one output, each of whose floats is in a lane of a pack.
+Drawing lay_out_bundle(const Blueprint& alone, int lanes);
 
 }  // namespace relusieve

@@ -30,6 +30,7 @@ class Shape:
 
 class Blueprint:
     floats: int
+    bundle_size: int
     slice: int
     layout: NDArray[np.int32]
     layers: NDArray[np.int32]
@@ -55,6 +56,7 @@ class Evaluation:
 
 class InstructionSet:
     name: str
+    lanes: int
     def train(
         self, job: Training, first: int, last: int, state: NDArray[np.float32], slices: int
     ) -> None: ...
@@ -69,7 +71,7 @@ class InstructionSet:
     ) -> None: ...
 
 def instruction_sets() -> list[InstructionSet]: ...
-def plan_cpu(shape: Shape, /) -> Blueprint: ...
+def plan_cpu(shape: Shape, lanes: int = 1) -> Blueprint: ...
 def plan_cuda(shape: Shape, limits: CudaLimits, /) -> CudaPlan: ...
 def stream_keys(
     seeds: NDArray[np.uint64], indices: NDArray[np.uint64], /

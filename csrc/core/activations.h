@@ -16,12 +16,8 @@ struct Relu {
 
 struct Elu {
   static constexpr bool SLEEPS = false;
-  INLINE Pack value(Pack z) const {
-    const Pack below =
-        exponential_minus_one(z);  // whatever the sign, so that a GPU does not branch
-    return z > 0.f ? z : below;
-  }
-  INLINE Pack back(Pack delta, Pack a) const { return a > 0.f ? delta : delta * (a + 1.f); }
+  INLINE Pack value(Pack z) const { return at_least(z, exponential_minus_one(z, 0.f)); }
+  INLINE Pack back(Pack delta, Pack a) const { return delta * (at_most(a, Pack{}) + 1.f); }
 };
 
 struct Sigmoid {
@@ -33,10 +29,10 @@ struct Sigmoid {
 struct Tanh {
   static constexpr bool SLEEPS = false;
   INLINE Pack value(Pack z) const {
-    const Pack e = exponential_minus_one(2.f * at_most(z, splat(10.f)));
+    const Pack e = exponential_minus_one(2.f * z, 20.f);
     return e / (e + 2.f);
   }
-  INLINE Pack back(Pack delta, Pack a) const { return delta * (1.f - a * a); }
+  INLINE Pack back(Pack delta, Pack a) const { return delta * multiply_add(-a, a, splat(1.f)); }
 };
 
 // Calls `stage` with the model's activation, so that the choice is made outside its loops.

@@ -10,9 +10,6 @@ constexpr float LARGEST_FLOAT = 3.40282347e38f;
 INLINE float not_a_number() { return first_lane(from_bits(Bits{} + 0x7fc00000u)); }
 INLINE bool is_finite(double a) { return -LARGEST_FLOAT <= a && a <= LARGEST_FLOAT; }
 
-// Both return `a` where it is NaN.
-INLINE Pack at_least(Pack a, Pack b) { return b > a ? b : a; }
-INLINE Pack at_most(Pack a, Pack b) { return b < a ? b : a; }
 INLINE Pack clamp(Pack a, float low, float high) {
   return at_most(at_least(a, splat(low)), splat(high));
 }
@@ -31,9 +28,9 @@ struct Exponential {
   Pack scale, excess;
 };
 
-INLINE Exponential split_exponential(Pack x) {
+INLINE Exponential split_exponential(Pack x, float highest = 88.f) {
   constexpr float ROUNDER = 12582912.f + 127;  // the sum's low bits are a biased exponent
-  x = clamp(x, -88.f, 88.f);
+  x = clamp(x, -88.f, highest);
   const Pack shifted = x * 1.44269504f + ROUNDER, n = shifted - ROUNDER;
   const Pack r = x - n * LN2_HIGH - n * LN2_LOW;
   // A minimax fit on |r| <= ln(2) / 2, with a relative error of 1.3e-8 in e^r - 1.
@@ -47,8 +44,9 @@ INLINE Pack exponential(Pack x) {
   return e.scale * e.excess + e.scale;
 }
 
-INLINE Pack exponential_minus_one(Pack x) {
-  const Exponential e = split_exponential(x);
+// Of the lesser of x and `highest`.
+INLINE Pack exponential_minus_one(Pack x, float highest = 88.f) {
+  const Exponential e = split_exponential(x, highest);
   return e.scale * e.excess + (e.scale - 1.f);
 }
 

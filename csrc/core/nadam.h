@@ -25,12 +25,13 @@ struct Step {
 };
 
 // The step's metric D, up to a factor that all weights share.
-INLINE Pack metric(Pack v, float epsilon) { return root(v) + epsilon; }
+INLINE Pack metric(Pack v, float epsilon) { return rough_root_plus(v, splat(epsilon)); }
 
 INLINE void nadam(Pack& w, Pack& m, Pack& v, Pack g, const Step& step) {
-  m = step.momentum_decay * m + g;
-  v = g * g + v;
-  w -= step.size * quotient(step.momentum_weight * m + g, metric(v, step.epsilon));
+  m = multiply_add(splat(step.momentum_decay), m, g);
+  v = multiply_add(g, g, v);
+  const Pack direction = multiply_add(splat(step.momentum_weight), m, g);
+  w = multiply_add(splat(-step.size), rough_quotient(direction, metric(v, step.epsilon)), w);
 }
 
 }  // namespace

@@ -18,14 +18,20 @@ struct Network {
   float* weights;
   float* moments;
 
+  INLINE int members() const { return 1; }
   INLINE int depth() const { return model.layout.depth; }
   INLINE Layer layer(int l) const { return model.layers[l]; }
   INLINE int* integers(int offset) const { return reinterpret_cast<int*>(scratch + offset); }
-  INLINE bool may_sleep() const { return activation_of(model) == Activation::relu; }
+  INLINE bool may_sleep() const {
+    return activation_of(model) == Activation::relu && !model.layout.bundled;
+  }
   INLINE int& awake(int l) const { return integers(model.layout.awake)[l]; }
   // Where nothing sleeps, it is a constant to a GPU's compiler.
   INLINE int awake_units(int l, const Layer& layer) const {
     return may_sleep() ? awake(l) : layer.units;
+  }
+  INLINE int awake_inputs(int l, const Layer& layer) const {
+    return may_sleep() ? awake_inputs(l) : layer.inputs;
   }
   INLINE int awake_inputs(int l) const { return l ? awake(l - 1) : model.layers[0].inputs; }
   INLINE float* first_moments() const { return moments; }
@@ -61,7 +67,7 @@ INLINE void each_weight_grain(const Network& net, Visit visit) {
 }
 
 // Makes a fresh state, with every unit awake. Padding is 0, and every stage keeps it so.
-INLINE void load(const Network& net, const float* parameters) {
+STAGE void load(const Network& net, const float* parameters) {
   const Layout& layout = net.model.layout;
   clear(net.scratch, layout.scratch);
   clear(net.weights, layout.plane);
@@ -79,7 +85,7 @@ INLINE void load(const Network& net, const float* parameters) {
   sync();
 }
 
-INLINE void store(const Network& net, float* parameters) {
+STAGE void store(const Network& net, float* parameters) {
   each_parameter(net, [&](int inside, int outside) { parameters[outside] = net.weights[inside]; });
 }
 

@@ -10,7 +10,7 @@ namespace {
 template <class RowOf>
 INLINE void gather_inputs(const Network& net, const float* x, int rows, RowOf row_of) {
   const Layer first = net.layer(0);
-  const auto from = [&](int row, int i) {
+  const auto from = [&](int row, int i) -> const float& {
     return x[1ll * row_of(row < rows ? row : 0) * first.inputs + i];
   };
   copy_matrix(passed_rows(rows), first.inputs, from, net.scratch + first.input, first.input_pitch);

@@ -41,7 +41,7 @@ struct Unit {
   INLINE Pack& weight(int i) const { return pack(weights + i * stride); }
   INLINE Pack& note(int i) const { return pack(spare + i * LANES); }
   INLINE Pack mobility(int i) const {  // 1 / D
-    return quotient(splat(1.f), metric(pack(second_moments + i * stride), epsilon));
+    return rough_quotient(splat(1.f), metric(pack(second_moments + i * stride), epsilon));
   }
 };
 
@@ -55,42 +55,69 @@ INLINE Pack project_on_box(const Unit<Crew>& unit, float radius) {
   return Crew::largest(norm);
 }
 
-// Each weight shrinks by theta / D. The norm is convex and piecewise linear in theta, so Newton's
-// method climbs from 0 to the exact root in a few passes, and nothing is sorted.
+// On a CPU, terms go to two sums in turn, so that an addition does not wait for the last.
+struct Total {
+  Pack next = {}, other = {};
+
+  INLINE void add(Pack term) {
+    const Pack sum = next + term;
+    if (INTERLEAVED == 1) {
+      next = sum;
+    } else {
+      next = other, other = sum;
+    }
+  }
+  INLINE Pack value() const { return INTERLEAVED == 1 ? next : next + other; }
+};
+
+// Each weight shrinks by theta / D. The norm is convex and piecewise linear in theta, so a step of
+// Newton's method from anywhere lands at or below the root. From there it climbs to the exact root,
+// and nothing is sorted. It starts from the last step's theta, which usually saves a pass or two.
+// No unit's result depends on the others that keep it company.
 template <class Crew>
-INLINE Pack project_on_l1_ball(const Unit<Crew>& unit, float radius) {
-  Pack norm = {}, theta = {};
-  unit.each_weight([&](int i) { norm += magnitude(unit.weight(i)); });
-  norm = Crew::sum(norm);
-  if (!Crew::any(norm > radius)) return norm;
+INLINE Pack project_on_l1_ball(const Unit<Crew>& unit, float radius, Pack& theta) {
+  if (!Crew::any(theta > 0.f)) {
+    Total sizes;
+    unit.each_weight([&](int i) { sizes.add(magnitude(unit.weight(i))); });
+    const Pack norm = Crew::sum(sizes.value());
+    if (!Crew::any(norm > radius)) return norm;
+  }
 
   Pack sizes[HELD_WEIGHTS + 1], rates[HELD_WEIGHTS + 1];
   unit.each_held([&](int turn, int i) {
     sizes[turn] = magnitude(unit.weight(i)), rates[turn] = unit.mobility(i);
   });
-  if (SLOW_ROOTS) unit.each_weight([&](int i) { unit.note(i) = unit.mobility(i); });
   // Calls visit(i, what theta leaves of its size, its 1 / D).
-  const auto each_shrunk = [&](auto visit) {
+  const auto each_shrunk = [&](auto rate_of, auto visit) {
     const auto shrink = [&](int i, Pack size, Pack rate) { visit(i, size - theta * rate, rate); };
     unit.each_held([&](int turn, int i) { shrink(i, sizes[turn], rates[turn]); });
-    const auto shrink_other = [&](int i) {
-      shrink(i, magnitude(unit.weight(i)), SLOW_ROOTS ? unit.note(i) : unit.mobility(i));
-    };
-    unit.each_weight(shrink_other, HELD_WEIGHTS);
+    unit.each_weight([&](int i) { shrink(i, magnitude(unit.weight(i)), rate_of(i)); },
+                     HELD_WEIGHTS);
   };
-  for (int iteration = 0;; ++iteration) {
-    Pack slope = norm = Pack{};
-    each_shrunk([&](int, Pack left, Pack rate) {
-      norm += at_least(left, Pack{});
-      slope += left > 0.f ? rate : Pack{};
+  const auto fresh = [&](int i) {
+    return SLOW_ROOTS ? unit.note(i) = unit.mobility(i) : unit.mobility(i);
+  };
+  const auto noted = [&](int i) { return SLOW_ROOTS ? unit.note(i) : unit.mobility(i); };
+  Pack norm, newton_step;
+  const auto evaluate = [&](auto rate_of) {
+    Total left_over, slope;
+    each_shrunk(rate_of, [&](int, Pack left, Pack rate) {
+      left_over.add(at_least(left, Pack{}));
+      slope.add(left > 0.f ? rate : Pack{});
     });
-    norm = Crew::sum(norm), slope = Crew::sum(slope);
-    const bool outside = Crew::any(norm > radius * (1.f + NORM_TOLERANCE));
-    if (iteration == MOST_ITERATIONS || (iteration && !outside)) break;
-    theta += norm > radius ? (norm - radius) / slope : Pack{};
+    norm = Crew::sum(left_over.value());
+    newton_step = (norm - radius) / Crew::sum(slope.value());
+  };
+  evaluate(fresh);
+  theta = theta + newton_step > 0.f ? theta + newton_step : Pack{};
+  for (int iteration = 1;; ++iteration) {
+    evaluate(noted);
+    const auto outside = norm > radius * (1.f + NORM_TOLERANCE);
+    if (iteration == MOST_ITERATIONS || !Crew::any(outside)) break;
+    theta += outside ? newton_step : Pack{};
   }
   const Pack scale = norm > radius ? radius / norm : splat(1.f);
-  each_shrunk([&](int i, Pack left, Pack) {
+  each_shrunk(noted, [&](int i, Pack left, Pack) {
     unit.weight(i) = with_sign(scale * at_least(left, Pack{}), unit.weight(i));
   });
   return scale * norm;

@@ -24,7 +24,7 @@ INLINE void gather_columns(const Network& net, const float* data, const int* cho
 
 // Adds up the losses of the window's rows from `first` on, and leaves their slopes, times `scale`,
 // as the outputs' deltas.
-INLINE void score_rows(const Training& job, const Network& net, int first, int rows, float scale) {
+STAGE void score_rows(const Training& job, const Network& net, int first, int rows, float scale) {
   const Layout& layout = net.model.layout;
   const Layer last = net.layer(net.depth());
   float* const scratch = net.scratch;

@@ -15,22 +15,30 @@ class Shuffle {
     UNROLLED_FOR (int round = 0; round < ROUNDS; ++round) keys[round] = random_bits(key, round);
   }
 
-  // The rows at positions first, ..., first + count - 1, and any rows in the rest of their group.
+  // The rows at positions first, ..., first + count - 1, and anything in the rest of their group.
   INLINE void write(int first, int count, int* rows) const {
     constexpr int GROUP = INTERLEAVED * LANES;
-    each((count + GROUP - 1) / GROUP, [&](int group) {
+    const int groups = (count + GROUP - 1) / GROUP;
+    const unsigned grid = height << low_bits;
+    each(groups, [&](int group) {
       Bits cells[INTERLEAVED];
       UNROLLED_FOR (int c = 0; c < INTERLEAVED; ++c) {
         const Bits position = lane_numbers() + unsigned(first + group * GROUP + c * LANES);
-        cells[c] = position < n ? position : Bits{};
+        cells[c] = position < grid ? position : Bits{};
       }
       permute_grid(cells);
       UNROLLED_FOR (int c = 0; c < INTERLEAVED; ++c)
         bits(rows + group * GROUP + c * LANES) = cells[c];
     });
     // A cell beyond n is sent on until it lands inside. At most one cell in sqrt(n) / 2 is beyond.
+    if (GROUP > 1 && first == 0 && grid <= unsigned(groups * GROUP)) {  // all cells are at hand
+      return each(count, [&](int i) {
+        while (unsigned(rows[i]) >= n) rows[i] = rows[rows[i]];
+      });
+    }
     each((count + LANES - 1) / LANES, [&](int i) {
-      for (Bits& row = bits(rows + i * LANES); any(row >= n);) {
+      const auto wanted = lane_numbers() + unsigned(i * LANES) < unsigned(count);
+      for (Bits& row = bits(rows + i * LANES); any((row >= n) & wanted);) {
         Bits next[] = {row};
         permute_grid(next);
         row = row >= n ? next[0] : row;
@@ -59,7 +67,8 @@ class Shuffle {
       UNROLLED_FOR (int round = 0; round < ROUNDS; ++round) {
         UNROLLED_FOR (int c = 0; c < COUNT; ++c) {
           high[c] += (hash16(low[c] + (pass << 16), unsigned(keys[round])) * height) >> 16;
-          high[c] = high[c] >= height ? high[c] - height : high[c];
+          const Bits lowered = high[c] - height;  // which wraps around if it was below
+          high[c] = lowered < high[c] ? lowered : high[c];
         }
         UNROLLED_FOR (int c = 0; c < COUNT; ++c)
           low[c] = (low[c] + hash16(high[c] + (pass << 16), unsigned(keys[round] >> 32))) & mask;

@@ -63,7 +63,7 @@ struct Accumulate {
 };
 
 // Adds the gradient of `size` times the weights' l1 norm to the sums.
-INLINE void add_penalty(const Network& net, float size) {
+STAGE void add_penalty(const Network& net, float size) {
   float *weights = net.weights, *sums = net.gradients();
   each_weight_grain(net, [&](int at) {
     Grain grain = fetch<Grain>(sums + at);
@@ -77,7 +77,7 @@ INLINE void add_penalty(const Network& net, float size) {
 }
 
 // Takes the step that `Accumulate` has summed, and empties the sums.
-INLINE void descend_sums(const Network& net, const Step& step) {
+STAGE void descend_sums(const Network& net, const Step& step) {
   const Descend descend(net, step);
   const auto drain = [&](int at) {
     descend.write(at, descend.read<Grain>(at), fetch<Grain>(net.gradients() + at));
@@ -85,11 +85,11 @@ INLINE void descend_sums(const Network& net, const Step& step) {
   };
   each_layer(net.model, [&](int l, const Layer& layer, auto) {
     const int units = net.awake_units(l, layer);
-    each(net.awake_inputs(l) + 1, (units + GRAIN - 1) / GRAIN,
+    each(net.awake_inputs(l, layer) + 1, (units + GRAIN - 1) / GRAIN,
          [&](int row, int i) { drain(layer.weights + (row - 1) * layer.stride + i * GRAIN); });
   });
   const Layer last = net.layer(net.depth());
-  each(last.units, (net.awake_inputs(net.depth()) + GRAIN - 1) / GRAIN + 1,
+  each(last.units, (net.awake_inputs(net.depth(), last) + GRAIN - 1) / GRAIN + 1,
        [&](int k, int i) { drain(last.weights + k * last.unit_stride + (i - 1) * GRAIN); });
   const Layout& layout = net.model.layout;
   Rota().each_grain(layout.coefficient_count, [&](int j) { drain(layout.coefficients + j); });

@@ -43,7 +43,7 @@ INLINE Pack momentum_product(const Training& job, const Schedule& at, Pack ahead
   return product;
 }
 
-INLINE void prepare_steps(const Training& job, const Network& net, const Schedule& at) {
+STAGE void prepare_steps(const Training& job, const Network& net, const Schedule& at) {
   constexpr float FADE = 0.999836725f;  // 0.96^0.004
   constexpr float ROOT_THOUSANDTH = 0.0316227766f;
   constexpr float DECAY = 0.900450338f;        // 0.9 / sqrt(0.999)

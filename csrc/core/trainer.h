@@ -2,12 +2,10 @@
 #pragma once
 
 #include "core/bounds.h"
-#include "core/passes.h"
-#include "core/scoring.h"
-#include "core/shuffle.h"
 #include "core/sinks.h"
 #include "core/steps.h"
 #include "core/stopping.h"
+#include "core/window.h"
 
 namespace relusieve {
 namespace {
@@ -22,10 +20,12 @@ struct Cursor {
 };
 static_assert(sizeof(Cursor) <= CURSOR_FLOATS * sizeof(float));
 
-// On a GPU every thread of the block holds an identical Trainer.
+// On a GPU every thread of the block holds an identical Trainer. On a CPU the state may be a
+// `Bundle` of networks, from `index` on.
+template <class State>
 class Trainer {
  public:
-  INLINE Trainer(const Training& training, long long index, const Network& state)
+  INLINE Trainer(const Training& training, long long index, const State& state)
       : job(training),
         layout(training.model.layout),
         net(state),
@@ -39,7 +39,7 @@ class Trainer {
 
   // Passes at most `slices` slices, and returns how many of them it did not need.
   INLINE int advance(int slices) {
-    double& progress = *entry(job.progress, network);
+    const double progress = *entry(job.progress, network);
     Cursor& saved = *reinterpret_cast<Cursor*>(net.scratch);
     if (progress == 1) return slices;
     if (progress == 0) {
@@ -53,7 +53,9 @@ class Trainer {
     if (leader()) {
       saved = at;
       const double rows = double(at.epoch) * epoch_length + at.position;
-      progress = at.epoch == job.epochs ? 1 : (rows + 1) / (double(job.epochs) * epoch_length + 2);
+      const double share = (rows + 1) / (double(job.epochs) * epoch_length + 2);
+      for (int member = 0; member < net.members(); ++member)
+        *entry(job.progress, network + member) = at.epoch == job.epochs ? 1 : share;
     }
     sync();
     return slices;
@@ -62,7 +64,7 @@ class Trainer {
  private:
   const Training& job;
   const Layout& layout;
-  const Network net;
+  const State net;
   const long long network;
   const int count, epoch_length, batches;
   const float learning_rate, weight_decay, l1;
@@ -75,9 +77,7 @@ class Trainer {
   INLINE bool sleeps() const { return net.may_sleep() && !penalised(); }
 
   INLINE void start() {
-    load(net, entry(job.model.parameters, network));
-    load_coefficients(net, entry(job.coefficients, network));
-    if (job.patience && leader()) *entry(job.best_epoch, network) = -1;
+    begin(job, network, net);
     project(0.f, 1.f);  // v is 0, so D is 1
     // No unit has momentum yet, so each can sleep until it first fires.
     if (sleeps()) each(net.depth(), [&](int l) { net.awake(l) = 0; });
@@ -89,22 +89,21 @@ class Trainer {
     const int batch_begin = at.batch_begin;
     const int end = trains ? lesser(batch_begin + job.batch_size, count) : epoch_length;
     const int rows = lesser(layout.slice, end - at.position);
-    if (at.position + rows > at.window_end) fill_window();
-    const int* window = net.integers(layout.rows) + (at.position - at.window_begin);
-    const float* x = entry(job.model.x, network);
-    gather_columns(net, entry(job.data, network), window, rows);
-    gather_inputs(net, x, rows, [&](int row) { return window[row]; });
-    prefetch_rows(x, window + rows, lesser(rows, at.window_end - at.position - rows));
+    if (at.position + rows > at.window_end) move_window();
+    const int first = at.position - at.window_begin;
+    const int following = lesser(rows, at.window_end - at.position - rows);
+    Upcoming upcoming = gather_slice(job, network, net, first, rows, following);
     forward(net, rows, trains);
 
     const Step step = step_after(net, at.steps_taken);
     const float scale = step.gradient_scale / float(end - batch_begin);
-    score_rows(job, net, at.position - at.window_begin, rows, scale);
+    score_rows(job, net, first, rows, scale);
     at.position += rows;
     if (trains) {
       const bool whole =
           !sums_gradients(layout) || (end - batch_begin <= layout.slice && !penalised());
-      whole ? backward(rows, Descend(net, step)) : backward(rows, Accumulate{net.gradients()});
+      whole ? backward(rows, Descend(net, step), upcoming)
+            : backward(rows, Accumulate{net.gradients()}, upcoming);
       if (at.position == end && penalised()) add_penalty(net, l1 * step.gradient_scale);
       if (at.position == end && !whole) descend_sums(net, step);
       if (at.position == end) end_step(step);
@@ -112,37 +111,11 @@ class Trainer {
     if (at.position == count || at.position == epoch_length) end_pass(trains);
   }
 
-  // Looks up the next rows of this pass, with their targets and weights.
-  INLINE void fill_window() {
-    const Sample sample = learning() ? job.sample : job.validation;
+  INLINE void move_window() {
     const int first = learning() ? at.position : at.position - count;
     const int size = lesser(WINDOW, (learning() ? count : epoch_length) - at.position);
-    int* rows = net.integers(layout.rows);
-    if (learning() && job.shuffle) {
-      Shuffle(count, epoch_key(*entry(job.key, network), at.epoch)).write(first, size, rows);
-    } else {
-      each(size, [&](int i) { rows[i] = first + i; });
-    }
-    sync();
-    const int* chosen = sample.rows.data ? entry(sample.rows, network) : nullptr;
-    const float* weights = job.sample_weight.data ? entry(job.sample_weight, network) : nullptr;
-    const float *y = entry(job.y, network), scale = *entry(sample.weight_scale, network);
-    each(size, [&](int i) {
-      const int row = rows[i] = chosen ? chosen[rows[i]] : rows[i];
-      net.scratch[layout.targets + i] = y[row];
-      net.scratch[layout.row_weights + i] = weights ? weights[row] * scale : 1.f;
-    });
-    sync();
+    fill_window(job, network, net, {learning(), at.epoch, first, size});
     at.window_begin = at.position, at.window_end = at.position + size;
-  }
-
-  INLINE void prefetch_rows(const float* x, const int* rows, int size) const {
-    constexpr int LINE = 16;
-    const int inputs = net.layer(0).inputs;
-    if (1ll * job.model.n * inputs < CACHED_FLOATS) return;
-    each(size, (inputs + LINE - 2) / LINE + 1, [&](int row, int line) {  // a row may start mid-line
-      prefetch(x + 1ll * rows[row] * inputs + lesser(line * LINE, inputs - 1));
-    });
   }
 
   INLINE void look_ahead() const {
@@ -152,9 +125,9 @@ class Trainer {
   }
 
   template <class Sink>
-  INLINE void backward(int rows, const Sink& sink) const {
+  INLINE void backward(int rows, const Sink& sink, Upcoming& upcoming) const {
     backward_coefficients(net, passed_rows(rows), sink);
-    backward_layers(net, rows, sink);
+    backward_layers(net, rows, sink, upcoming);
   }
 
   INLINE void project(float reach, float epsilon) const {
@@ -171,24 +144,16 @@ class Trainer {
     if ((at.steps_taken & (STEPS_AHEAD - 1)) == 0) look_ahead();
     if (sleeps() && at.steps_taken % REVIEW == 0) review(net);
     if (at.steps_taken % PERIOD == 0) {
-      each_pack(layout.plane, [&](int i) { pack(net.second_moments() + i) *= PERIOD_DECAY; });
+      float* moments = net.second_moments();
+      each_pack(net.model.layout.plane, [&](int i) { pack(moments + i) *= PERIOD_DECAY; });
       sync();
     }
   }
 
-  // Records the mean loss of the pass that has just ended. If training's is not finite, the network
-  // has diverged and skips its remaining epochs.
+  // A network that has diverged skips its remaining epochs.
   INLINE void end_pass(bool trained) {
-    bool diverged = false;
-    if (leader()) {
-      double sum = 0;
-      double* sums = loss_sums(net);
-      for (int row = 0; row < layout.slice; ++row) sum += sums[row], sums[row] = 0;
-      const double mean = sum / (trained ? count : epoch_length - count);
-      entry(trained ? job.sample.loss : job.validation.loss, network)[at.epoch] = float(mean);
-      diverged = trained && !is_finite(mean);
-    }
-    if (sync_any(diverged)) {
+    const Stretch pass{trained, at.epoch, 0, trained ? count : epoch_length - count};
+    if (record_loss(job, network, net, pass)) {
       at.epoch = job.epochs;
     } else if (at.position == epoch_length) {
       const bool stops = job.patience && stops_early(job, network, net, at.epoch);

@@ -1,11 +1,9 @@
-// Which CPU kernels this processor can run, and how they lay out a network.
+// Which CPU kernels this processor can run.
 #pragma once
 
-#include <algorithm>
 #include <vector>
 
 #include "kernels.h"
-#include "layout.h"
 
 namespace relusieve::cpu {
 
@@ -39,11 +37,5 @@ inline std::vector<const Kernels*> supported() {
 #else
 inline std::vector<const Kernels*> supported() { return {&neon}; }
 #endif
-
-inline Blueprint plan(const Shape& shape) {
-  const int slice = shape.batch_size ? std::min(shape.batch_size, SLICE) : SLICE;
-  // Training never reads down the first layer's columns, and its rows may be many.
-  return lay_out(shape, {ALIGNMENT, slice, PANEL, 1, Stride::least, Stride::odd});
-}
 
 }  // namespace relusieve::cpu

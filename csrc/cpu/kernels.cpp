@@ -1,6 +1,7 @@
 // Built once per instruction set, with KERNELS as that set's table and KERNELS_NAME as its name.
 #include "kernels.h"
 
+#include "bundle_layers.h"
 #include "core/evaluate.h"
 #include "core/trainer.h"
 
@@ -34,11 +35,30 @@ Network in_memory(const Model& model, float* state) {
   return {model, state, weights, weights + model.layout.plane};
 }
 
-__attribute__((flatten)) void train_networks(const Training& job, long long first, long long last,
-                                             float* state, int slices) {
+template <class State>
+NOT_INLINE int advance(const Training& job, long long first, const State& state, int slices) {
+  return Trainer<State>(job, first, state).advance(slices);
+}
+
+void train_networks(const Training& job, long long first, long long last, float* state, int slices,
+                    const cpu::Bundling& bundling) {
   const FlushDenormals flush;
-  for (long long network = first; network < last && slices > 0; ++network)
-    slices = Trainer(job, network, in_memory(job.model, state)).advance(slices);
+  const Layout& layout = job.model.layout;
+  const Network alone = in_memory(job.model, state);
+  Model wide = job.model;
+  wide.layout = bundling.layout, wide.layers = bundling.layers;
+  // With patience, a bundle would wait for its slowest member.
+  const bool bundles = bundling.fewest && !job.patience;
+  while (first < last && slices > 0) {
+    const int size = bundles ? count_alike(job, first, last) : 1;
+    if (bundles && size >= bundling.fewest) {
+      const Network lanes = in_memory(wide, state + layout.scratch + layout.planes * layout.plane);
+      slices = advance(job, first, Bundle{lanes, alone, size}, slices);
+      first += size;
+    } else {
+      slices = advance(job, first++, alone, slices);
+    }
+  }
 }
 
 __attribute__((flatten)) void evaluate_networks(const Evaluation& job, long long first,
@@ -50,6 +70,6 @@ __attribute__((flatten)) void evaluate_networks(const Evaluation& job, long long
 
 }  // namespace
 
-const cpu::Kernels cpu::KERNELS = {KERNELS_NAME, train_networks, evaluate_networks};
+const cpu::Kernels cpu::KERNELS = {KERNELS_NAME, LANES, train_networks, evaluate_networks};
 
 }  // namespace relusieve

@@ -11,7 +11,15 @@
 #endif
 #include <utility>
 
-#define INLINE inline __attribute__((always_inline))
+#define ALWAYS_INLINE __attribute__((always_inline))  // for a lambda
+#define INLINE inline ALWAYS_INLINE
+#define NOT_INLINE __attribute__((noinline, flatten))
+// One copy of a stage serves networks and bundles. Two might fuse different multiply-adds.
+#if defined(__clang__)
+#define STAGE NOT_INLINE
+#else
+#define STAGE __attribute__((noinline, noclone, flatten))
+#endif
 #define UNROLLED_FOR _Pragma("GCC unroll 16") for
 
 namespace relusieve {
@@ -32,22 +40,56 @@ typedef unsigned Bits __attribute__((vector_size(4 * LANES)));
 typedef int Mask __attribute__((vector_size(4 * LANES)));
 using EachLane = std::make_integer_sequence<int, LANES>;
 
+INLINE Pack splat(float value) { return value - Pack{}; }
+
+// `multiply_add` rounds alike wherever it is inlined, which a * b + c need not.
+// `at_least` and `at_most` return `a` where it is NaN. Left alone, GCC compares and then blends.
 #if defined(__AVX512F__)
+INLINE Pack multiply_add(Pack a, Pack b, Pack c) { return _mm512_fmadd_ps(a, b, c); }
 INLINE Pack root(Pack a) { return _mm512_maskz_sqrt_ps(0xffff, a); }
+INLINE Pack at_least(Pack a, Pack b) { return _mm512_maskz_max_ps(0xffff, b, a); }
+INLINE Pack at_most(Pack a, Pack b) { return _mm512_maskz_min_ps(0xffff, b, a); }
 INLINE bool any(Mask a) { return _mm512_movepi32_mask(__m512i(a)); }
 #elif defined(__AVX2__)
+INLINE Pack multiply_add(Pack a, Pack b, Pack c) { return _mm256_fmadd_ps(a, b, c); }
 INLINE Pack root(Pack a) { return _mm256_sqrt_ps(a); }
+INLINE Pack at_least(Pack a, Pack b) { return _mm256_max_ps(b, a); }
+INLINE Pack at_most(Pack a, Pack b) { return _mm256_min_ps(b, a); }
 INLINE bool any(Mask a) { return _mm256_movemask_ps(__m256(a)); }
 #elif defined(__x86_64__)
+INLINE Pack multiply_add(Pack a, Pack b, Pack c) { return a * b + c; }
 INLINE Pack root(Pack a) { return _mm_sqrt_ps(a); }
+INLINE Pack at_least(Pack a, Pack b) { return _mm_max_ps(b, a); }
+INLINE Pack at_most(Pack a, Pack b) { return _mm_min_ps(b, a); }
 INLINE bool any(Mask a) { return _mm_movemask_ps(__m128(a)); }
 #else
+INLINE Pack multiply_add(Pack a, Pack b, Pack c) {
+  return Pack(vfmaq_f32(float32x4_t(c), float32x4_t(a), float32x4_t(b)));
+}
 INLINE Pack root(Pack a) { return Pack(vsqrtq_f32(float32x4_t(a))); }
+INLINE Pack at_least(Pack a, Pack b) { return b > a ? b : a; }
+INLINE Pack at_most(Pack a, Pack b) { return b < a ? b : a; }
 INLINE bool any(Mask a) { return vmaxvq_u32(uint32x4_t(a)); }
 #endif
 
-INLINE Pack quotient(Pack a, Pack b) { return a / b; }
-INLINE Pack splat(float value) { return value - Pack{}; }
+// sqrt(a) + b, and a / b, for the size of a step. There 14 bits are enough, and the divider would
+// be the limit at small batches. AVX2's estimates have only 12, which strays 8e-5 from Keras.
+#if defined(__AVX512F__)
+INLINE Pack rough_root_plus(Pack a, Pack b) {
+  return multiply_add(a, _mm512_maskz_rsqrt14_ps(0xffff, a + 2e-38f), b);
+}
+INLINE Pack rough_quotient(Pack a, Pack b) { return a * Pack(_mm512_maskz_rcp14_ps(0xffff, b)); }
+#elif defined(__AVX2__)
+INLINE Pack rough_root_plus(Pack a, Pack b) { return root(a) + b; }
+INLINE Pack rough_quotient(Pack a, Pack b) {
+  const Pack inverse = _mm256_rcp_ps(b);
+  return a * inverse * multiply_add(-b, inverse, splat(2.f));  // a step of Newton's method
+}
+#else
+INLINE Pack rough_root_plus(Pack a, Pack b) { return root(a) + b; }
+INLINE Pack rough_quotient(Pack a, Pack b) { return a / b; }
+#endif
+
 INLINE float first_lane(Pack a) { return a[0]; }
 INLINE Bits to_bits(Pack a) { return Bits(a); }
 INLINE Pack from_bits(Bits a) { return Pack(a); }
@@ -67,6 +109,11 @@ INLINE Pack held(const float* at) {
 #endif
   return value;
 }
+// Left alone, GCC makes a short loop that stores zeros into a call of memset.
+INLINE Pack held_zero() {
+  const Pack zero = {};
+  return held(reinterpret_cast<const float*>(&zero));
+}
 INLINE Bits& bits(int* at) { return *reinterpret_cast<Bits*>(at); }
 
 template <int... LANE>
@@ -80,15 +127,20 @@ INLINE void add_to_doubles(double* sums, Pack terms) {
   *reinterpret_cast<Doubles*>(sums) += __builtin_convertvector(terms, Doubles);
 }
 
-// The even blocks of BLOCK lanes of a and b in turn, or with ODD their odd blocks.
+// Which of the lanes of two packs goes to `lane` in one stage of a transposition. Within each four
+// lanes it takes every second, and beyond them every second block: one instruction either way.
+constexpr int source_lane(int block, bool odd, int lane) {
+  if (block < 4) return lane / 4 * 4 + lane % 2 * 2 + odd + (lane & 2 ? LANES : 0);
+  return lane + odd * block + (lane & block ? LANES - block : 0);
+}
+
 template <int BLOCK, bool ODD, int... LANE>
 INLINE Pack interleave(Pack a, Pack b, std::integer_sequence<int, LANE...>) {
 #if defined(__clang__)
-  return __builtin_shufflevector(a, b,
-                                 (LANE + (LANE & BLOCK ? LANES - BLOCK : 0) + ODD * BLOCK)...);
+  return __builtin_shufflevector(a, b, source_lane(BLOCK, ODD, LANE)...);
 #else
-  return __builtin_shuffle(a, b,
-                           Mask{(LANE + (LANE & BLOCK ? LANES - BLOCK : 0) + ODD * BLOCK)...});
+  constexpr Mask SOURCES = {source_lane(BLOCK, ODD, LANE)...};
+  return __builtin_shuffle(a, b, SOURCES);
 #endif
 }
 
@@ -104,6 +156,7 @@ INLINE void transpose(Pack (&square)[LANES]) {
 }
 
 // Lane i of the result is the sum of the lanes of packs[i % COUNT], whatever the other packs hold.
+// It adds neighbours, then neighbouring pairs, and so on.
 template <int COUNT, int BLOCK = 1>
 INLINE Pack sum_each(const Pack* packs) {
   constexpr int HALF = (COUNT + 1) / 2;

@@ -3,25 +3,21 @@
 
 #include "core/job.h"
 #include "pack.h"
+#include "upcoming.h"
 
 namespace relusieve {
 namespace {
 
-constexpr int GRAIN = LANES;            // `each_pack` rounds its count up to a multiple of this
-constexpr int INTERLEAVED = 4;          // packs whose long chains of operations are interleaved
-constexpr int CACHED_FLOATS = 1 << 15;  // a sample that is shorter needs no prefetching
-constexpr int HELD_WEIGHTS = 0;         // in registers, through a projection
-constexpr bool SLOW_ROOTS = true;       // so it pays to keep a metric that is needed again
+constexpr int GRAIN = LANES;       // `each_pack` rounds its count up to a multiple of this
+constexpr int INTERLEAVED = 4;     // packs whose long chains of operations are interleaved
+constexpr int HELD_WEIGHTS = 0;    // in registers, through a projection
+constexpr bool SLOW_ROOTS = true;  // so it pays to keep a metric that is needed again
 
 INLINE float sum_of_lanes(Pack a) { return sum_each<1>(&a)[0]; }
 INLINE int passed_rows(int rows) { return rows; }
 INLINE bool leader() { return true; }
 INLINE void sync() {}
 INLINE bool sync_any(bool holds) { return holds; }
-INLINE void prefetch(const float* at) {
-  __builtin_prefetch(at);
-  asm volatile("");  // or GCC deletes a loop that only prefetches
-}
 INLINE void clear(float* at, int count) { __builtin_memset(at, 0, sizeof(float) * count); }
 
 template <class Visit>
@@ -50,9 +46,24 @@ INLINE void each_pack(int count, Visit visit) {
   for (int i = 0; i < count; i += LANES) visit(i);
 }
 
-template <class From>
-INLINE void copy_matrix(int rows, int columns, From from, float* to, int pitch) {
-  each(rows, columns, [&](int row, int column) { to[row * pitch + column] = from(row, column); });
+// A row of `from` lies together, and goes in pieces of WIDTH floats. The last two may overlap.
+template <int WIDTH = LANES, class From>
+INLINE void copy_matrix(int rows, int columns, From from, float* to, long long pitch) {
+  if constexpr (WIDTH > 1) {
+    if (columns < WIDTH) return copy_matrix<WIDTH / 2>(rows, columns, from, to, pitch);
+  }
+  typedef float Piece __attribute__((vector_size(4 * WIDTH), aligned(4)));
+  const auto copy = [&](int row, int column) {
+    *reinterpret_cast<Piece*>(to + row * pitch + column) =
+        *reinterpret_cast<const Piece*>(&from(row, 0) + column);
+  };
+  const int last = columns - WIDTH;
+  if (last == 0) return each_row(rows, [&](int row) { copy(row, 0); });
+  each(rows, [&](int row) {
+    copy(row, 0);
+    for (int column = WIDTH; WIDTH == LANES && column < last; column += WIDTH) copy(row, column);
+    copy(row, last);
+  });
 }
 
 // The first i of begin, ..., end - 1 for which holds(i), or else end.

@@ -62,7 +62,7 @@ extern "C" __global__ void __launch_bounds__(PROGRAM.threads, cuda::MOST_THREADS
   const double* progress = entry(job.progress, blockIdx.x);
   if (*progress == 1) return;
   if (*progress > 0) copy_resident(job.model.layout, state, on_chip());
-  Trainer(job, blockIdx.x, resident(job.model, state)).advance(slices);
+  Trainer<Network>(job, blockIdx.x, resident(job.model, state)).advance(slices);
   if (*progress < 1) copy_resident(job.model.layout, on_chip(), state);
 }
 #endif

@@ -173,7 +173,7 @@ INLINE Gradient output_gradient(const Network& net) {
 // From the outputs' deltas down, with every gradient into `sink`. The updates come last, all
 // together, with no barrier between them.
 template <class Sink>
-INLINE void backward_layers(const Network& net, int, const Sink& sink) {
+INLINE void backward_layers(const Network& net, int, const Sink& sink, Upcoming&) {
   backward_to_first(net);
   Rota rota;
   each_layer(net.model, [&](int l, const Layer& layer, auto kind) {

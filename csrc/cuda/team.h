@@ -14,7 +14,7 @@ namespace relusieve {
 namespace {
 
 constexpr int GRAIN = 4;  // `each_pack` rounds its count up to whole quads
-constexpr int INTERLEAVED = 1, CACHED_FLOATS = 0;
+constexpr int INTERLEAVED = 1;
 constexpr bool SLOW_ROOTS = false;
 using cuda::HELD_WEIGHTS;
 
@@ -25,6 +25,17 @@ constexpr cuda::Tiling tiling() {
 
 // A short slice is filled up with copies of a row, whose slopes are 0. No stage then tests a row.
 INLINE int passed_rows(int) { return PROGRAM.slice; }
+
+// The rows of x that the next slice will gather. They are asked for at once.
+struct Upcoming {
+  INLINE Upcoming(const Model& model, const float* x, const int* rows, int count) {
+    constexpr int LINE = 16;
+    const int inputs = model.layers[0].inputs, lines = (inputs + LINE - 2) / LINE + 1;
+    each(count, lines, [&](int row, int line) {  // a row may start mid-line
+      prefetch(x + 1ll * rows[row] * inputs + (line * LINE < inputs ? line * LINE : inputs - 1));
+    });
+  }
+};
 
 // The lanes that project one unit. The crews of a warp take their branches together.
 template <cuda::Kind KIND>

@@ -1,4 +1,4 @@
-"""The CPU: one network per core at a time."""
+"""The CPU: one network, or one bundle of small ones, per core at a time."""
 
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
@@ -53,8 +53,10 @@ class Cpu:
 
         rows = int(job.reads["training_count"].max()) * job.settings["epochs"]
         in_a_call = slices // (rows // blueprint.slice + 4)
-        spans = threads.spans(job.networks, self._share(job.networks, in_a_call))
-        return [task(*span) for span in spans]
+        size = min(blueprint.bundle_size, -(-job.networks // self.workers))  # no core stays idle
+        bundles = -(-job.networks // size)
+        spans = threads.spans(bundles, self._share(bundles, in_a_call))
+        return [task(size * first, min(size * last, job.networks)) for first, last in spans]
 
     def _evaluation(self, job: Job) -> list[Generator[None]]:
         blueprint = self._plan(job)
@@ -72,7 +74,7 @@ class Cpu:
         return min(in_a_call, max(even, in_a_call * _TASK_COST // _CALL_COST))
 
     def _plan(self, job: Job) -> _kernels.Blueprint:
-        blueprint = _kernels.plan_cpu(job.shape)
+        blueprint = _kernels.plan_cpu(job.shape, self.kernels.lanes)
         memory.require("the threads' networks", 4 * blueprint.floats * self._threads(job.networks))
         return blueprint
 

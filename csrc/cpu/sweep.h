@@ -1,0 +1,79 @@
+// The backward pass of a few rows on a CPU. One sweep over a layer's weights gives its inputs'
+// deltas and its gradient, because reading the weights twice would cost more than the arithmetic.
+#pragma once
+
+#include "core/activations.h"
+#include "core/network.h"
+#include "product.h"
+
+namespace relusieve {
+namespace {
+
+// A panel of units, whose deltas stay in registers as far as they fit.
+template <int ROWS, int PACKS, bool PROPAGATES, class Sink>
+NOT_INLINE void sweep_panel(const Network& net, int l, int slot, const Sink& whole) {
+  const Layer layer = net.layer(l);
+  const Index inputs = net.awake_inputs(l), pitch = layer.input_pitch, stride = layer.stride;
+  const float *weights = net.weights + layer.weights + slot, *values = net.scratch + layer.input;
+  const Sink sink = whole.from(layer.weights + slot);
+  float* input_deltas = net.scratch + layer.input_delta;
+  Pack deltas[ROWS][PACKS], partial[ROWS][LANES];
+  UNROLLED_FOR (int r = 0; r < ROWS; ++r) {
+    UNROLLED_FOR (int j = 0; j < PACKS; ++j)
+      deltas[r][j] = pack(net.scratch + layer.delta + r * layer.pitch + slot + j * LANES);
+  }
+  const auto sweep_input = [&](Index input, int lane, bool propagates) ALWAYS_INLINE {
+    Pack row_of_weights[PACKS], gradients[PACKS] = {};
+    UNROLLED_FOR (int j = 0; j < PACKS; ++j)
+      row_of_weights[j] = pack(weights + input * stride + j * LANES);
+    UNROLLED_FOR (int r = 0; r < ROWS; ++r) {
+      const Pack value = splat(values[r * pitch + input]);
+      Pack sum = {};
+      UNROLLED_FOR (int j = 0; j < PACKS; ++j) {
+        gradients[j] = multiply_add(value, deltas[r][j], gradients[j]);
+        sum = multiply_add(row_of_weights[j], deltas[r][j], sum);
+      }
+      if (propagates) partial[r][lane] = sum;
+    }
+    UNROLLED_FOR (int j = 0; j < PACKS; ++j) sink(input * stride + j * LANES, gradients[j]);
+  };
+  if constexpr (!PROPAGATES) {
+    for (Index input = -1; input < inputs; ++input) sweep_input(input, 0, false);
+    return;
+  }
+  sweep_input(-1, 0, false);
+  for (Index first = 0; first < inputs; first += LANES) {
+    const int count = inputs - first < LANES ? inputs - first : LANES;
+    for (int lane = 0; lane < count; ++lane) sweep_input(first + lane, lane, true);
+    for (int lane = count; lane < LANES; ++lane) {
+      UNROLLED_FOR (int r = 0; r < ROWS; ++r) partial[r][lane] = held_zero();
+    }
+    UNROLLED_FOR (int r = 0; r < ROWS; ++r) {
+      Pack& delta = pack(input_deltas + r * pitch + first);
+      delta = slot ? delta + sum_each<LANES>(partial[r]) : sum_each<LANES>(partial[r]);
+    }
+  }
+}
+
+template <int ROWS, class Sink>
+INLINE void sweep_layer(const Network& net, int l, const Sink& sink) {
+  each_panel<cpu::SWEPT_PACKS>(net.awake(l), [&](int slot, auto packs) {
+    l ? sweep_panel<ROWS, packs.value, true>(net, l, slot, sink)
+      : sweep_panel<ROWS, packs.value, false>(net, l, slot, sink);
+  });
+  if (l == 0) return;
+  const Layer layer = net.layer(l);
+  const bool swept = net.awake(l) > 0;
+  with_activation(net.model, [&](auto activation) ALWAYS_INLINE {
+    each_pack(net.awake_inputs(l), [&](int slot) ALWAYS_INLINE {
+      UNROLLED_FOR (int r = 0; r < ROWS; ++r) {
+        const Index at = slot + r * layer.input_pitch;
+        Pack& delta = pack(net.scratch + layer.input_delta + at);
+        delta = swept ? activation.back(delta, pack(net.scratch + layer.input + at)) : Pack{};
+      }
+    });
+  });
+}
+
+}  // namespace
+}  // namespace relusieve
