@@ -31,5 +31,6 @@ def test_evaluate(workload, networks, m, contender, device, timed):
         "gradient": lambda: nets.gradient(x),
         "NumPy's predict": lambda: numpy_predict(nets.layers, x),
     }[contender]
+    rounds = 3 if m > 100 else 1000  # microseconds are easily disturbed
     group = f"evaluation, per row: {nets!r} at {m:,} rows"
-    assert timed(group, contender, run, networks * m).shape[:2] == (networks, m)
+    assert timed(group, contender, run, networks * m, rounds).shape[:2] == (networks, m)

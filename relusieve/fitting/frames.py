@@ -4,6 +4,7 @@ Both come from the loss alone, so the units of y and of the data do not matter.
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -98,15 +99,10 @@ def measure_scales(objective: Objective, point: Matrix, axes: Matrix) -> tuple[M
     slopes = objective.evaluate(points)[1] @ axes
     extents = np.abs(points).max(axis=0) / np.where(axes.diagonal(), axes.diagonal(), np.inf)
     scales, unit = np.ones(len(axes)), 0.0
-    for block in objective.indices.blocks:
-        j = max(block, key=lambda j: bool(slopes[:, j].any()))
-        rows = np.flatnonzero(slopes[:, j])
-        rows = rows[:: math.ceil(len(rows) / _ROWS) or 1]
-        if not rows.size:
-            continue
-        some = objective.take(rows)
-        reaches = _reaches(some, points[rows], axes[:, j], slopes[rows, j])
-        if len(block) > 1:  # as a move of the indices, which all the block's axes move alike
+    blocks = objective.indices.blocks
+    leaders = {max(block, key=lambda j: bool(slopes[:, j].any())): block for block in blocks}
+    for j, some, reaches in _measured(objective, points, axes, slopes, list(leaders)):
+        if len(block := leaders[j]) > 1:  # as a move of the indices, which its axes all move alike
             loadings = _loadings(some, axes[:, [j]])
             reaches *= np.abs(loadings).max(axis=(0, 2)) / _sizes(loadings.reshape(-1, 1))
         reaches = reaches[np.isfinite(reaches) & (reaches > 0)]
@@ -117,15 +113,31 @@ def measure_scales(objective: Objective, point: Matrix, axes: Matrix) -> tuple[M
     return scales, unit or 1.0
 
 
-def _reaches(objective: Objective, points: Matrix, axis: Matrix, slopes: Matrix) -> Matrix:
-    """By bisection, for all rows at once. It is NaN where the slope never changes."""
-    logs, either_way = np.zeros(len(points)), np.array([axis, -axis])[:, None]
+def _measured(
+    objective: Objective, points: Matrix, axes: Matrix, slopes: Matrix, places: list[int]
+) -> Iterator[tuple[int, Objective, Matrix]]:
+    """Each of these axes that has a slope, with some rows and their reaches. A pass over the tape
+    costs as much for one output as for all, so separate outputs share it."""
+    for group in [places] if objective.loss.has_separate_outputs else [[j] for j in places]:
+        rows = np.flatnonzero(slopes[:, group].any(axis=1))
+        if rows.size:
+            rows = rows[:: math.ceil(len(rows) / _ROWS)]
+            some = objective.take(rows)
+            reaches = _reaches(some, points[rows], axes[:, group], slopes[rows][:, group])
+            yield from ((j, some, own) for j, own in zip(group, reaches.T, strict=True))
+
+
+def _reaches(objective: Objective, points: Matrix, axes: Matrix, slopes: Matrix) -> Matrix:
+    """By bisection, for all rows and for these axes at once, none of which may change another's
+    slope. It is NaN where the slope is 0, or never changes."""
+    logs, either_way = np.zeros(slopes.shape), np.array([1, -1])[:, None, None]
     for halving in range(1, _HALVINGS + 1):
         with np.errstate(all="ignore"):
-            losses, moved = objective.evaluate(points + np.exp(logs)[:, None] * either_way)
-            alike = np.isfinite(losses) & (np.abs(moved @ axis - slopes) < 0.9 * np.abs(slopes))
+            losses, moved = objective.evaluate(points + either_way * (np.exp(logs) @ axes.T))
+            alike = np.abs(moved @ axes - slopes) < 0.9 * np.abs(slopes)
+        alike &= np.isfinite(losses)[..., None]
         logs += np.where(alike.all(axis=0), _LOG_RANGE, -_LOG_RANGE) / 2**halving
-    return np.where(logs < _LOG_RANGE - 1, np.exp(logs), np.nan)
+    return np.where((logs < _LOG_RANGE - 1) & (slopes != 0), np.exp(logs), np.nan)
 
 
 def _loadings(objective: Objective, axes: Matrix) -> Matrix:

@@ -76,6 +76,11 @@ class Loss(ABC):
                 held[result] = numbers.setdefault(Step(operation, operands, entry), len(numbers))
         return list(numbers)
 
+    @property
+    def has_separate_outputs(self) -> bool:
+        """Whether it is a sum of a finite term for each output, and has no coefficients."""
+        return False
+
     def prediction(self, f: Vector) -> Vector:
         """What a regression predicts from the outputs.
 

@@ -117,6 +117,10 @@ class Quantile(ResidualLoss):
         return len(self.tau) if isinstance(self.tau, tuple) else None
 
     @property
+    def has_separate_outputs(self) -> bool:
+        return True
+
+    @property
     def _shortcut(self) -> tuple[str, float] | None:
         return ("quantile", self.tau) if isinstance(self.tau, float) else None
 
