@@ -13,7 +13,7 @@ from relusieve.training import memory
 Floats = NDArray[np.float32]
 
 _FLOAT32 = np.dtype(np.float32)
-_SMALL = 10_000  # values
+_SMALL = 10_000  # values, beyond which BLAS would start threads
 
 
 class Census:
@@ -63,14 +63,11 @@ def _as_array(name: str, values: Any) -> NDArray[Any]:
     return array
 
 
-def extremes(array: NDArray[Any]) -> tuple[Any, Any]:
-    """The least and the greatest, or NaN. On a small array `min` and `max` take five times as long.
-
-    NumPy copies a read-only array to search it, and a reduction does not.
-    """
-    if array.size > _SMALL:
-        return array.min(), array.max()
-    return array.item(array.argmin()), array.item(array.argmax())
+def _is_finite(array: Floats) -> bool:
+    """A small array's sum of squares settles it four times as quickly, unless that overflows."""
+    if array.size <= _SMALL and math.isfinite(np.vdot(array, array)):
+        return True
+    return math.isfinite(array.min()) and math.isfinite(array.max())
 
 
 def float32(name: str, array: NDArray[Any]) -> Floats:
@@ -79,8 +76,7 @@ def float32(name: str, array: NDArray[Any]) -> Floats:
         memory.require(f"{name} as float32", 4 * array.size)
         with np.errstate(over="ignore", under="ignore"):
             result = array.astype(_FLOAT32, order="C")
-    low, high = extremes(result)
-    if not -math.inf < low <= high < math.inf:
+    if not _is_finite(result):
         value = array.flat[np.argmin(np.isfinite(result))]
         fault = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else None
         raise ValueError(f"{name} contains {fault or f'{value:g}, which is beyond float32'}")

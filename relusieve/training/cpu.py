@@ -74,13 +74,18 @@ class Cpu:
         return min(in_a_call, max(even, in_a_call * _TASK_COST // _CALL_COST))
 
     def _plan(self, job: Job) -> _kernels.Blueprint:
-        blueprint = _kernels.plan_cpu(job.shape, self.kernels.lanes)
+        blueprint = _blueprint(job.shape, self.kernels)
         memory.require("the threads' networks", 4 * blueprint.floats * self._threads(job.networks))
         return blueprint
 
     def _threads(self, tasks: int) -> int:
         """Counting the cores would add a seventh to a small prediction."""
         return min(self.workers, tasks) if tasks > 1 else 1
+
+
+@lru_cache(maxsize=256)
+def _blueprint(shape: _kernels.Shape, kernels: _kernels.InstructionSet) -> _kernels.Blueprint:
+    return _kernels.plan_cpu(shape, kernels.lanes)
 
 
 @lru_cache(maxsize=16)

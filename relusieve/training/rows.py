@@ -85,7 +85,7 @@ def _indices(name: str, rows: Any, n: int) -> NDArray[Any]:
         chosen = arrays.numbers(name, np.flatnonzero(chosen))
     if chosen.dtype.kind == "f":
         raise ValueError(f"{name} must hold integers, not values of type {chosen.dtype}")
-    for index in arrays.extremes(chosen):
+    for index in (chosen[chosen.argmin()], chosen[chosen.argmax()]):
         if not 0 <= index < n:
             raise ValueError(f"{name} contains {index}, but the rows of x are 0 to {n - 1}")
     return chosen
