@@ -23,7 +23,7 @@ class Estimates:
     def of(cls, values: Matrix, sampling: Variance, events: Events) -> Self:
         """The variance is the sum of squares V of the errors' independent terms, plus
         E^2 / (V + E), where E is one event's: so it is never below E. The degrees of freedom are
-        Satterthwaite's, so intervals widen when a few terms hold all the variance.
+        Satterthwaite's, 3 V^2 / sum(term^4), so intervals widen when a few terms hold all of V.
         """
         terms = sampling.terms
         size = np.abs(terms).max(axis=0) + events.size + np.finfo(float).tiny  # against overflow

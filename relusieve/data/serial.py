@@ -145,8 +145,10 @@ class Serial(Dependence):
         by the share (pi v reach / T)^2 / 6. v is as large as keeps that small.
         """
         most = self._most_cosines
-        allowed = np.sqrt(6 * _MOST_MISSED) * self.length / (np.pi * reach(sums) + 1e-9)
-        counts = allowed.clip(self.cosines or min(_FEWEST_COSINES, most), self.cosines or most)
-        counts = counts.astype(int)
+        if self.cosines:
+            counts = np.full(sums.shape[1], self.cosines)
+        else:
+            allowed = np.sqrt(6 * _MOST_MISSED) * self.length / (np.pi * reach(sums) + 1e-9)
+            counts = allowed.clip(min(_FEWEST_COSINES, most), most).astype(int)
         used = np.arange(min(most, self.length - 1))[:, None] < counts
         return np.asarray(used * np.sqrt(self.length / counts))

@@ -64,16 +64,16 @@ class TwoWay(Dependence):
         """V = V1 + V2 - V12, where V12 is from the pairs of rows that both ways count (Cameron,
         Gelbach and Miller 2011; Thompson 2011). It is never below V1 or V2, and so is positive.
 
-        The degrees of freedom are Satterthwaite's, and at least those of the way that has fewer.
+        The degrees of freedom are Satterthwaite's, V^2 / (V1^2 / v1 + V2^2 / v2), but between the
+        lesser of v1 and v2 and their sum.
         """
         one, other = (way.variance(terms, centred) for way in (self.first, self.second))
         shared = self.second.variance_within(terms, self.first.codes)
         both = one.values + other.values + np.finfo(float).tiny
-        kept = 1 - np.minimum(shared, np.minimum(one.values, other.values)) / both
+        kept = 1 - np.minimum(shared, np.minimum(one.values, other.values)) / both  # V / (V1 + V2)
         noise = sum((way.values / both) ** 2 / np.maximum(way.df, 1) for way in (one, other))
-        df = np.maximum(kept**2 / (noise + 1e-99), np.minimum(one.df, other.df))
-        terms = np.sqrt(kept) * np.vstack([one.terms, other.terms])
-        return Variance(terms, np.minimum(df, one.df + other.df))
+        df = np.clip(kept**2 / (noise + 1e-99), np.minimum(one.df, other.df), one.df + other.df)
+        return Variance(np.sqrt(kept) * np.vstack([one.terms, other.terms]), df)
 
     def alike_for(self, terms: Matrix) -> Self:
         return type(self)(self.first, self.second.alike_for(terms))

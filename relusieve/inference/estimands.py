@@ -53,6 +53,7 @@ class AverageDifferences(Estimand):
         means = yield from self.at_each_level(data, outcome)
         members, controls = data.members(self.feature), data.controls(self.feature.columns)
         shares, count = data.shares[:, None], members.shape[1]
+        # A level's chance counts as at least this multiple of its share, which limits the weights.
         floors = np.maximum(_LEAST_CHANCE / 2, 1 / _most_weight(members.sum(axis=0)))
         inverse = members / np.maximum(self.expected, floors * data.mean(members))
         fit = data.series.fit(members, controls)
@@ -92,20 +93,22 @@ class OnTheTreated(Estimand):
         means = yield from self.at_each_level(data, outcome)
         untreated, treated = data.members(self.feature).T
         odds = self.expected[:, 1] / np.maximum(self.expected[:, 0], 1e-9) + 1e-9
-        fewer = min(treated.sum(), untreated.sum())
-        most = _most_weight(fewer) * max(data.mean(treated) / data.mean(untreated), 1)
-        odds = data.shares * untreated * np.minimum(odds, most)
+        smaller_arm = min(treated.sum(), untreated.sum())
+        mean_odds = data.mean(treated) / data.mean(untreated)
+        odds = np.minimum(odds, _most_weight(smaller_arm) * max(mean_odds, 1))
+        stand_ins = data.shares * untreated * odds
+        stand_ins /= stand_ins.sum()
         shares = data.shares * treated / data.mean(treated)
-        stand_ins = odds / odds.sum()
         series = replace(data.series, weights=stand_ins + _TREATED_WEIGHT * shares)
         controls = series.controls(data.z[:, data.others(self.feature.columns)])
-        fit, contrast = series.fit(treated, controls), np.eye(1, 2 + controls.shape[1], 1)
+        fit = series.fit(treated, controls)
+        weights = fit.slope_weights()
         # Independent rows of equal weight need only HC2, though the odds weigh them here.
         jackknife = data.weights is not None or data.clusters is not None
         residuals, population = data.y - outcome.fitted, stand_ins + shares
         debiasing = Debiasing.of(data, residuals, fit, jackknife=jackknife, population=population)
-        score = debiasing(means[:, 1:] - means[:, :1], fit.weights(contrast), shares)
-        return replace(score, bias=bias_allowance(fit.predict(means[:, 0], contrast), data))
+        score = debiasing(means[:, 1:] - means[:, :1], weights, shares)
+        return replace(score, bias=bias_allowance(means[:, 0] @ weights, data))
 
     def poor_overlap(self, data: Data) -> str | None:
         untreated, treated = data.members(self.feature).T

@@ -13,7 +13,7 @@ from relusieve.inference.answers import Answer, as_table, described, estimand_of
 from relusieve.inference.crossfit import CrossFit, Learner
 from relusieve.inference.debiasing import Score
 from relusieve.inference.identification import check_effect, free_dimensions
-from relusieve.inference.partialling import WeightedDifferences
+from relusieve.inference.partialling import Slope, WeightedDifferences
 from relusieve.inference.sample import Data
 
 _WEAK = 10  # a first stage's F (Staiger and Stock 1997)
@@ -32,8 +32,11 @@ def instrumented_effect(
     data = replace(whole.without_columns(feature.columns), role="instrument")
     derived = check_effect(data, instrument)
     is_local = bool(whole.levels(feature) and whole.levels(instrument) and not whole.absorbed)
-    kind = estimand_of(data, instrument)
-    kind = WeightedDifferences if whole.levels(instrument) and not is_local else kind
+    if is_local:
+        name, kind = "local average effect", estimand_of(data, instrument)
+    else:
+        name = "partially linear effect"
+        kind = WeightedDifferences if whole.levels(instrument) else Slope
     learner = replace(learner, data=data).keyed(*instrument.columns)
     estimand = yield from kind.of(learner, instrument)
 
@@ -44,21 +47,20 @@ def instrumented_effect(
 
     # Least squares' part of y is taken out first, or a large effect would drown the rest of it.
     controls = data.controls(instrument.columns)
-    (pilot,) = data.series.fit(x, controls).predict(data.y, np.eye(1, 2 + controls.shape[1], 1))
+    pilot = data.series.fit(x, controls).coefficients(data.y)[1]
     rest, first_stage = yield from together(
         [effect_on(data.y - pilot * x, fit_outcome), effect_on(x, Learner.outcome)]
     )
-    reduced_form = rest.less(-pilot, first_stage)
+    reduced_form = rest.less(-pilot, first_stage)  # N = rest + pilot D
 
     def p_value(theta: float) -> float:
         return float(p_values(reduced_form.less(theta, first_stage).estimates(data.dependence))[0])
 
     score = _ratio(reduced_form, first_stage)
     estimates, strength = (each.estimates(data.dependence) for each in (score, first_stage))
-    name = "local average effect" if is_local else "partially linear effect"
     words = described(whole, label, feature, f"{name} by the instrument {instrument.name}")
     table = as_table(estimates.scaled(unit), level, words)
-    ends = [-np.inf, np.inf]
+    ends = [-np.inf, np.inf]  # far from the estimate, the test is that of D = 0
     if p_values(strength)[0] < 1 - level:
         steps = np.array([-1, 1]) * estimates.errors
         ends = [_end(lambda t: p_value(t) - (1 - level), score.values[0], step) for step in steps]

@@ -48,6 +48,10 @@ class LeastSquares:
         coefficients: Matrix = (self._roots * y) @ self._basis @ self._inverse
         return coefficients
 
+    def slope_weights(self, count: int = 1) -> Matrix:
+        """The coefficients of the first `count` columns are `y @ slope_weights`."""
+        return self.weights(np.eye(count, len(self._means), 1))
+
     def spent_between(self, clusters: Codes) -> float:
         """The degrees of freedom that go to fitting the clusters' means."""
         squares = np.square(by_cluster(self._roots[:, None] * self._basis, clusters)).sum(axis=1)
@@ -64,7 +68,8 @@ class LeastSquares:
             power = 1.0 if jackknife and np.ptp(self._roots) else 0.5
             factors = _enlargement(np.square(self._basis).sum(axis=1), power)
             return np.where(factors > 0, factors * residuals, residuals.std())
-        power, sets = 1 if jackknife else 0.5, (way.jackknife_sets for way in dependence.ways)
+        power = 1.0 if jackknife else 0.5
+        sets = (way.jackknife_sets for way in dependence.ways)
         scaled = self._roots * residuals
         lost = sum(self._lost(scaled, each, power) for each in sets if each is not None)
         factor = dependence.jackknife_factor if jackknife else 1

@@ -71,9 +71,8 @@ def _partialled_out(
     y -= (yield from learner.keyed().regress(y, data.others(feature.columns))).nonlinear_part
 
     controls = data.controls(feature.columns)
-    slopes = np.eye(x.shape[1], 1 + x.shape[1] + controls.shape[1], 1)
-    by_series = data.series.fit(x, controls).predict(data.y, slopes)
+    by_series = data.y @ data.series.fit(x, controls).slope_weights(x.shape[1])
     fit = data.series.fit(free, controls)
     debiasing = Debiasing.of(data, y, fit, jackknife=True)
-    score = debiasing(np.tile(pilot, (len(y), 1)), fit.weights(slopes), data.shares)
+    score = debiasing(np.tile(pilot, (len(y), 1)), fit.slope_weights(x.shape[1]), data.shares)
     return replace(score, bias=bias_allowance(score.values - by_series, data, factor=1))
