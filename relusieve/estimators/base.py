@@ -77,6 +77,20 @@ class SieveEstimator(SieveMethod):
             self._ensemble, self.diagnosis_, self._estimates(), *self._error(),
         )  # fmt: skip
 
+    def network_inputs(self, X: Any) -> NDArray[np.float32]:
+        """X as `networks_` takes it: repaired, encoded and scaled, and then any ramps.
+
+        Parameters
+        ----------
+        X : array or frame, with the columns of `fit`
+
+        Returns
+        -------
+        array of (n, `networks_.n_inputs`)
+        """
+        z, ramps = self._inputs(X), self._ensemble.ramps
+        return ramps(z) if ramps else z.astype(np.float32)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = bool(self.standardize)
@@ -127,7 +141,10 @@ class SieveEstimator(SieveMethod):
         self._ensemble = yield from fit_ensemble(problem, settings)
         self.networks_ = self._ensemble.networks
         self.sieve_ = self._given_sieve or self.networks_.sieve
-        outputs = yield from self._mean_outputs(problem.inputs)
+        # Two values that float32 cannot tell apart may lie at the two ends of a ramp.
+        outputs = yield from self._mean_outputs(
+            problem.z if self._ensemble.ramps else problem.inputs
+        )
         self._finish(problem, outputs, batch.diagnose)
         self._review(problem, settings, self._training_scores(outputs), batch.diagnose)
         # Weights can drop or repeat rows, and a row's own level effects come from other folds.
@@ -158,7 +175,7 @@ class SieveEstimator(SieveMethod):
                 self._n_networks(n),
             )
         self._given_sieve, sieve, optimizer, n_networks = batch.by_size[n]
-        return Settings(n, sieve, optimizer, self.init, n_networks, self._seed())
+        return Settings(n, sieve, optimizer, self.init, n_networks, self._seed(), None, self.standardize)
 
     def _sieves(self, n: int) -> tuple[Sieve | None, Sieve | None]:
         """The user's, and the networks' own: a clip is in y's units, and for their average."""
@@ -176,7 +193,7 @@ class SieveEstimator(SieveMethod):
         return checks.integer("n_networks", n_networks, high=2**15)
 
     def _inputs(self, X: Any) -> Matrix:
-        """X as the networks see it."""
+        """`network_inputs` without the ramps, which take more memory."""
         if not self.__sklearn_is_fitted__():  # the check itself costs as much as a prediction
             check_is_fitted(self)
         named = hasattr(self, "feature_names_in_") or type(X) is not np.ndarray
@@ -196,11 +213,12 @@ class SieveEstimator(SieveMethod):
 
     def _mean_outputs(self, z: NDArray[Any]) -> Fitting[Matrix]:
         """The mean of each output's networks, times the ensemble's factor."""
-        outputs, means = len(self._ensemble.offsets), []
+        outputs, ramps, means = len(self._ensemble.offsets), self._ensemble.ramps, []
         for start in range(0, len(z), _ROWS_AT_ONCE):
             stop = min(start + _ROWS_AT_ONCE, len(z))
             rows = None if stop - start == len(z) else np.arange(start, stop)
-            (each,) = yield [Prediction(self.networks_, z, rows)]
+            sample = (ramps(z[start:stop]), None) if ramps else (z, rows)
+            (each,) = yield [Prediction(self.networks_, *sample)]
             means.append(each.reshape(outputs, -1, each.shape[1]).mean(axis=1, dtype=float).T)
         scores: Matrix = self._ensemble.factor * np.concatenate(means)
         return scores

@@ -66,14 +66,15 @@ def as_warnings(failure: str | None) -> list[str]:
 def diagnose(problem: Problem, ensemble: Ensemble, verdict: Verdict) -> Diagnosis:
     every = [part for _, part in ensemble.parts]
     parts = [part[~part.diverged] for part in every if not part.diverged.all()]
-    x = problem.inputs[:: math.ceil(len(problem.y) / _UNIT_ROWS)]
+    inputs = problem.inputs_with(bool(ensemble.ramps))
+    x = inputs[:: math.ceil(len(problem.y) / _UNIT_ROWS)]
     return Diagnosis(
         **verdict._asdict(),
         settled=all(map(_loss_is_flat, parts)) if ensemble.settled is None else ensemble.settled,
         units=sum(len(part) * sum(part.sieve.widths) for part in parts),
-        dead_units=sum(_dead_units(part, x) for part in parts),
+        dead_units=sum(_dead_units(part, x[:, : part.n_inputs]) for part in parts),
         binding_units=sum(_binding_units(part) for part in parts),
-        input_bound=float(np.abs(problem.inputs).max()),
+        input_bound=float(max(inputs.max(), -inputs.min())),
     )
 
 

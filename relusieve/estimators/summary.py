@@ -71,8 +71,10 @@ def _candidate(candidate: Candidate) -> str:
             f" with ridge penalty {candidate.penalty:g}" if candidate.penalty else ""
         )
     on_base = ", on a linear model's residuals" if candidate.base else ""
+    ramps = ", with ramps" if candidate.ramps else ""
     at_most = "at most " if candidate.optimizer.patience else ""
-    return f"{_sieve(candidate.sieve)}; {at_most}{candidate.optimizer.epochs:,} epochs{on_base}"
+    epochs = f"{at_most}{candidate.optimizer.epochs:,} epochs"
+    return f"{_sieve(candidate.sieve)}; {epochs}{on_base}{ramps}"
 
 
 def _sieve(sieve: Sieve) -> str:

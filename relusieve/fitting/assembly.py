@@ -64,7 +64,8 @@ def in_default_sieve(
             scales.append(weights[each] * own * n_networks / len(networks))
     factor = max([1.0, *scales])  # so that no output layer grows beyond its bound
 
-    sieve, d = default_sieve(n), problem.z.shape[1]
+    sieve = default_sieve(n)
+    d = max([problem.z.shape[1], *(part.networks.n_inputs for part in parts)])
     size = n_networks * problem.n_outputs
     loss = _losses(singles) if singles else np.empty((size, 0), np.float32)
     parameters = np.zeros((size, sieve.n_parameters(d)), np.float32)
@@ -93,7 +94,7 @@ def _losses(parts: list[Networks]) -> np.ndarray:
 
 def _place(into: Layers, which: slice, layers: Layers, first_unit: int, scale: float) -> None:
     """Writes smaller networks into hidden units from `first_unit` on, and adds their outputs."""
-    inputs = slice(None)
+    inputs = slice(layers[0][0].shape[1])
     for (weight, bias), (own_weight, own_bias) in zip(into[:-1], layers[:-1], strict=True):
         units = slice(first_unit, first_unit + own_bias.shape[1])
         weight[which, inputs, units] = own_weight

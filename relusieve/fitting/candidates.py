@@ -23,6 +23,7 @@ class Trained:
     sieve: Sieve
     optimizer: Nadam
     base: Linear | None = None  # whose residuals it learns, in place of y
+    ramps: bool = False  # whether its inputs include the problem's
 
 
 Candidate = Trained | Linear
@@ -35,6 +36,7 @@ class Tuning(NamedTuple):
     wide: bool
     base: Linear | None
     length: int  # of training
+    ramps: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,10 +50,11 @@ class Settings:
     n_networks: int
     seed: int
     outputs: int | None = None
+    standardize: bool = True  # without which the inputs stay as they are
 
     def candidate(self, tuning: Tuning) -> Trained:
         sieve = self.sieve or candidate_sieve(self.n, tuning.bound, tuning.wide, self.outputs or 1)
         if sieve.outputs != self.outputs:
             sieve = replace(sieve, outputs=self.outputs)
         optimizer = self.optimizer or candidate_optimizer(self.n, tuning.length)
-        return Trained(sieve, optimizer, tuning.base)
+        return Trained(sieve, optimizer, tuning.base, tuning.ramps)

@@ -79,8 +79,8 @@ class CrossValidation:
         for each in new:
             sets = [self.targets(each, fold).values for fold in range(len(self._seeds))]
             self._networks[each] = [[next(trained) for _ in values] for values in sets]
-        z, inputs = self.problem.z, self.problem.inputs
-        scores = yield from together(self.scores(each, z, inputs) for each in new)
+        z, inputs = self.problem.z, self.problem.inputs_with
+        scores = yield from together(self.scores(each, z, inputs(each.ramps)) for each in new)
         for each, own in zip(new, scores, strict=True):
             self._record(each, own)
 
@@ -103,7 +103,7 @@ class CrossValidation:
     def scores(self, candidate: Trained, z: Matrix, inputs: NDArray[Any]) -> Fitting[Matrix]:
         """In the order of `folds.rows`. Row i of z goes to the fit that never saw row i.
 
-        `inputs` is z in float32, and only that is kept while the predictions wait.
+        `inputs` is z as the networks take it, and only that is kept while the predictions wait.
         """
         linear = 0.0 if candidate.base is None else self.linear_part(candidate.base, z)
         return self._plus_networks(candidate, linear, inputs)

@@ -21,10 +21,13 @@ N_BOUNDS = 7  # radii that are compared, from nearly linear to barely binding (t
 LINEAR_UNITS = 2  # of each layer
 LINEAR_SHARE = 0.4  # of the output's radius
 
+RAMP_HEIGHT = 4.0  # about a standardised column's range; lower ones are slow to train (rivals)
+
 SHORT = 1  # the length of training that every candidate gets first
 
 # Model selection. An advantage is in standard errors: see `OutOfFold.advantage`.
 CLEAR_ADVANTAGE = 3.0  # beyond what the luckiest of some twenty candidates gets (tables)
+TO_KEEP_RAMPS = 1.0  # the advantage in short training that earns them longer (rivals)
 FEW_ROWS = 100  # below these, networks must earn their share by a far lower risk (tables)
 VALIDATION_ROWS = 16_000  # held out in all, which are enough to rank candidates (time)
 ROWS_PER_INPUT = 5  # with fewer, a linear model's residuals say little (tables)
@@ -41,7 +44,6 @@ class Budget:
 
     bounds: tuple[int, ...]  # the indices of the radii that it starts with
     to_continue: float  # the advantage over a linear model that earns medium training
-    finalists: int  # how many get that
     medium: int  # its length, as a multiple of the shortest
     to_lengthen: float  # the advantage of medium over short training that earns long training
     long: int
@@ -49,10 +51,10 @@ class Budget:
 
 
 # An estimator is judged by its predictions (curves, tables).
-ESTIMATOR_BUDGET = Budget((0, 2, 4, 6), -math.inf, 3, 4, 1.0, 13, explores=True)
+ESTIMATOR_BUDGET = Budget((0, 2, 4, 6), -math.inf, 4, 1.0, 13, explores=True)
 # Inference has several nuisance fits for each feature, whose errors matter only to second order.
 # This is several times lighter (calibration).
-NUISANCE_BUDGET = Budget((2, 4), 1.0, 1, 3, CLEAR_ADVANTAGE, 10, explores=False)
+NUISANCE_BUDGET = Budget((2, 4), 1.0, 3, CLEAR_ADVANTAGE, 10, explores=False)
 
 
 def default_sieve(n: int) -> Sieve:
@@ -99,6 +101,12 @@ def candidate_optimizer(n: int, length: int) -> Nadam:
     epochs = max(2, round(rows / n)) * length
     rate = 0.02 * length**-0.25
     return Nadam(rate, batch_size, epochs, warmup=0.3, decay=0.7, weight_decay=0.01)
+
+
+def ramps_per_column(n: int, columns: int) -> int:
+    """Up to 32 (rivals), within 256 in all (time) and 256 MiB. Under four add too little."""
+    count = min(32, min(256, 2**26 // n) // max(columns, 1))
+    return count if count >= 4 else 0
 
 
 def _depth(n: int) -> int:

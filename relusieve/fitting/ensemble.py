@@ -17,6 +17,7 @@ from relusieve.fitting.defaults import ESTIMATOR_BUDGET, FEW_INPUTS, SHORT, VALI
 from relusieve.fitting.models import Model
 from relusieve.fitting.orthogonal import Orthogonal, solve_orthogonally
 from relusieve.fitting.problems import Problem, risk
+from relusieve.fitting.ramps import Ramps
 from relusieve.fitting.requests import requests_for
 from relusieve.fitting.scheduler import Fitting
 from relusieve.fitting.search import staged_search
@@ -48,6 +49,7 @@ class Ensemble:
     held_out: tuple[NDArray[np.intp], Matrix] | None = None  # rows, and their out-of-fold scores
     orthogonal: Orthogonal = field(default_factory=Orthogonal)  # the coefficients that were held
     gain: Gain | None = None
+    ramps: Ramps | None = None  # if any of its networks reads them
 
     def out_of_fold(self, scores: Matrix) -> Matrix:
         """These scores of the training rows, but for those that validation held out."""
@@ -121,6 +123,7 @@ def _refit(cv: CrossValidation, rng: np.random.Generator) -> Fitting[Ensemble]:
     return Ensemble(
         networks, trained, shares, factor, offsets, coefficients,
         validated, held_out=(rows, scores), orthogonal=orthogonal, gain=_gain(cv, scores),
+        ramps=problem.ramps if any(part.candidate.ramps for part in parts) else None,
     )  # fmt: skip
 
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from relusieve.data import Dependence, Folds, Matrix, Weights, centre_and_spread
 from relusieve.fitting.defaults import RIDGE_PENALTIES
 from relusieve.fitting.linear import fit_location, linear_scores
+from relusieve.fitting.ramps import Ramps
 from relusieve.losses import SQUARED, Loss, ResidualLoss
 
 Rows = NDArray[np.intp] | slice
@@ -67,6 +68,17 @@ class Problem(ABC):
     def inputs(self) -> NDArray[np.float32]:
         with np.errstate(over="ignore"):  # `train` names what is beyond float32
             return self.z.astype(np.float32, order="C")
+
+    @cached_property
+    def ramps(self) -> Ramps | None:
+        return Ramps.fit(self.z[:, : self.n_linear])
+
+    def inputs_with(self, ramps: bool) -> NDArray[np.float32]:
+        return self._inputs_and_ramps if ramps else self.inputs
+
+    @cached_property
+    def _inputs_and_ramps(self) -> NDArray[np.float32]:
+        return self.ramps(self.z) if self.ramps else self.inputs
 
     @property
     @abstractmethod

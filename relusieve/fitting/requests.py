@@ -28,7 +28,7 @@ def requests_for(
             optimizer=candidate.optimizer,
             loss=targets.loss,
             init=settings.init,
-            x=problem.inputs,
+            x=problem.inputs_with(candidate.ramps),
             y=y,
             sample_weight=problem.weights,
             seeds=[seed + (output << 32) for seed in seeds],

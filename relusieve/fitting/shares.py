@@ -24,13 +24,28 @@ def earned_shares(cv: CrossValidation, rng: np.random.Generator) -> dict[Candida
     if not cv.problem.is_convex:
         fits = [cv.results[each].scores for each in candidates]
         candidates = list(compress(candidates, _beside_the_best(cv.problem, fits, cv.folds.rows)))
-    rates = win_rates([cv.results[each] for each in candidates], rng)
+    rates = _rates_with_midpoints(cv, [cv.results[each] for each in candidates], rng)
     shares = dict(zip(candidates, rates, strict=True))
     if is_free:
         kept = share_against(mixture(cv, shares), cv.results[cv.fallback])
         shares = {each: kept * share for each, share in shares.items()}
         shares[cv.fallback] = shares.get(cv.fallback, 0.0) + (1 - kept)
     return shares
+
+
+def _rates_with_midpoints(
+    cv: CrossValidation, results: list[OutOfFold], rng: np.random.Generator
+) -> Matrix:
+    """Each also competes as its midpoint with the best, whose wins the two share. So one that errs
+    differently earns a share, though it would never win alone."""
+    best = int(np.argmin([each.risk for each in results]))
+    others = [k for k in range(len(results)) if k != best]
+    halves = ((results[best].scores + results[k].scores) / 2 for k in others)
+    midpoints = [OutOfFold.of(cv.problem, scores, cv.folds) for scores in halves]
+    alone = np.eye(len(results))
+    weights = np.vstack([alone, (alone[best] + alone[others]) / 2])
+    rates: Matrix = win_rates(results + midpoints, rng) @ weights
+    return rates
 
 
 def apportion(shares: dict[Candidate, float], n_networks: int) -> Counter[Trained]:
@@ -61,7 +76,9 @@ def in_one_valley(problem: Problem, parts: list[Part]) -> Fitting[list[Part]]:
     """Without the networks that cannot be averaged with the best one."""
     if problem.is_convex or sum(len(part.networks) for part in parts) < 2:
         return parts
-    predicted = yield [Prediction(part.networks, problem.inputs) for part in parts]
+    predicted = yield [
+        Prediction(part.networks, problem.inputs_with(part.candidate.ramps)) for part in parts
+    ]
     fits: list[Matrix] = []
     for part, own in zip(parts, predicted, strict=True):
         linear = 0.0 if part.line is None else linear_scores(part.line, problem.z)
