@@ -175,7 +175,9 @@ class SieveEstimator(SieveMethod):
                 self._n_networks(n),
             )
         self._given_sieve, sieve, optimizer, n_networks = batch.by_size[n]
-        return Settings(n, sieve, optimizer, self.init, n_networks, self._seed(), None, self.standardize)
+        return Settings(
+            n, sieve, optimizer, self.init, n_networks, self._seed(), None, self.standardize
+        )
 
     def _sieves(self, n: int) -> tuple[Sieve | None, Sieve | None]:
         """The user's, and the networks' own: a clip is in y's units, and for their average."""

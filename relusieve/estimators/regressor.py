@@ -64,8 +64,9 @@ class SieveRegressor(RegressorMixin, SieveEstimator):
     ----------
     sieve_ : Sieve
     networks_ : Networks
-        Each lies in `sieve_`. A prediction is `scale_` times their mean, plus `intercept_`; under
-        the Poisson loss, the exponential of that. Several quantiles' come level after level.
+        Each lies in `sieve_`, and takes `network_inputs(X)`. A prediction is `scale_` times their
+        mean, plus `intercept_`; under the Poisson loss, the exponential of that. Several quantiles'
+        come level after level.
     scale_ : float, or an array for several quantiles
     intercept_ : float, or an array for several quantiles
         Solved for the least loss on the training rows.

@@ -1,11 +1,13 @@
 """The tuned constants of a default fit, each with its reason and the benchmark that shows a change.
 
 "curves" and "tables" are those tests of bench/test_estimators.py, and "time" is its timing of a
-default fit. "calibration" is bench/calibration.py, and "sparse" is in bench/test_rough_data.py.
+default fit. "rivals" is bench/test_rivals.py, "calibration" is bench/calibration.py, and "sparse"
+is in bench/test_rough_data.py.
 """
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from relusieve.training import Nadam
 
 # The sieve. Its ELUs fit smooth curves far better than ReLUs do (curves).
 NARROW = 16  # units in a layer of most candidates: one AVX-512 vector (time)
-WIDE_LAYERS = 2  # a wide candidate's first; widening the rest adds time and no accuracy (tables)
+WIDE_LAYERS = 2  # a wide candidate's first; widening the rest adds little but time (rivals)
 FEW_OUTPUTS = 4  # narrow layers cannot serve more, so then every layer is wide (tables)
 N_BOUNDS = 7  # radii that are compared, from nearly linear to barely binding (tables)
 # Each final network sets these aside for the linear part, which so stays inside the sieve.
@@ -47,11 +49,11 @@ class Budget:
     medium: int  # its length, as a multiple of the shortest
     to_lengthen: float  # the advantage of medium over short training that earns long training
     long: int
-    explores: bool  # whether it also tries y itself, wider layers, and at last a looser bound
+    explores: bool  # whether it also tries every bound, y itself, wider layers and ramps
 
 
 # An estimator is judged by its predictions (curves, tables).
-ESTIMATOR_BUDGET = Budget((0, 2, 4, 6), -math.inf, 4, 1.0, 13, explores=True)
+ESTIMATOR_BUDGET = Budget((0, 2, 4, 6), -math.inf, 4, 2.0, 13, explores=True)
 # Inference has several nuisance fits for each feature, whose errors matter only to second order.
 # This is several times lighter (calibration).
 NUISANCE_BUDGET = Budget((2, 4), 1.0, 3, CLEAR_ADVANTAGE, 10, explores=False)
@@ -71,6 +73,7 @@ def default_n_networks(n: int) -> int:
     return 8 if n < 50_000 else 4
 
 
+@lru_cache(maxsize=256)
 def candidate_sieve(n: int, bound: int, wide: bool, outputs: int) -> Sieve:
     """From nearly linear in a few inputs, at bound 0, up to all that the default sieve leaves.
 
@@ -86,6 +89,7 @@ def candidate_sieve(n: int, bound: int, wide: bool, outputs: int) -> Sieve:
     return Sieve(widths, "elu", UnitL1(layers=[first] + [rest] * depth))
 
 
+@lru_cache(maxsize=256)
 def candidate_optimizer(n: int, length: int) -> Nadam:
     """SHORT training passes 72,000 rows at n = 2,000, and at least two epochs.
 

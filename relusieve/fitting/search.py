@@ -48,11 +48,13 @@ class _Search:
         # A tight bound is slow to train, so the next tighter one gets a second chance.
         tighter = _neighbours(best)[0]
         finalists = [best, tighter]
-        if budget.explores and not ramped:
-            finalists += [*plain[:3], tighter._replace(wide=True)]
-        if budget.explores:
+        if ramped:
             finalists += [best._replace(wide=True)]
-            ramped += [tuning._replace(wide=True) for tuning in ramped]
+            ramped += [ramped[0]._replace(wide=True)]
+        elif budget.explores and self.beats_line(best):
+            finalists += [*plain[:3], best._replace(wide=True), tighter._replace(wide=True)]
+        elif budget.explores:
+            finalists += plain[:2]
         # Networks with and without ramps err differently, so both kinds go on, to be averaged.
         kinds = [finalists, ramped] if ramped else [finalists]
         return all((yield from together(map(self.lengthen, kinds))))
@@ -67,7 +69,7 @@ class _Search:
         # have shown their worth, or if the inputs are so many that the residuals say little.
         if ROWS_PER_INPUT * problem.n_linear > len(problem.y):
             return more + [tuning._replace(base=None) for tuning in coarse + more]
-        if self.over_line(best) <= CLEAR_ADVANTAGE:
+        if not self.beats_line(best):
             return more
         more += _neighbours(best._replace(base=None))
         # On a lone input, a network's own knots suffice. Beyond the sample, ramps are flat, and
@@ -80,7 +82,10 @@ class _Search:
         """Whether training settled. The first of these was the best in short training."""
         budget = self.budget
         medium = yield from self.rank(each._replace(length=budget.medium) for each in finalists)
-        if not medium or self.advantage(medium[0], finalists[0]) <= budget.to_lengthen:
+        if not medium:
+            return True
+        needed = budget.to_lengthen if self.beats_line(medium[0]) else CLEAR_ADVANTAGE
+        if self.advantage(medium[0], finalists[0]) <= needed:
             return True
         best = medium[0]._replace(length=budget.long)
         if not (yield from self.rank([best])):
@@ -107,6 +112,9 @@ class _Search:
 
     def over_line(self, tuning: Tuning) -> float:
         return self.result(tuning).advantage(self.cv.results[self.line])
+
+    def beats_line(self, tuning: Tuning) -> bool:
+        return self.over_line(tuning) > CLEAR_ADVANTAGE
 
 
 def _neighbours(tuning: Tuning) -> list[Tuning]:

@@ -56,7 +56,7 @@ def win_rates(results: list[OutOfFold], rng: np.random.Generator) -> Matrix:
     losses = np.stack([result.losses for result in results])
     losses = by_cluster(losses.T, results[0].dependence.clusters).T
     starts = np.unique(np.arange(_BLOCKS) * losses.shape[1] // _BLOCKS)
-    weights = rng.gamma(0.5, size=(len(starts), _RESAMPLES))
+    weights = rng.standard_normal((len(starts), _RESAMPLES), np.float32) ** 2  # gamma(1/2), quickly
     risks = np.add.reduceat(losses, starts, axis=1) @ weights
     return np.bincount(risks.argmin(axis=0), minlength=len(results)) / _RESAMPLES
 
