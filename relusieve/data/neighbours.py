@@ -13,6 +13,7 @@ _CLEAR_EVIDENCE = 4.5  # in standard errors
 _CLEAR_CORRELATION, _CLEAR_IN_RANKS, _CLEAR_IN_STEPS = 0.2, 0.25, 0.35
 _SORTED = 0.02  # y is sorted, perhaps within a few groups, if so few of its steps go against it
 _LITTLE_NOISE, _ROUNDING = 0.05, 1e-10  # as shares of a constant's squared residuals
+_SHORT_STEP, _FEWEST_RUNS = 0.05, 10  # that is a share of the distance between any two rows
 _TINY = 1e-300
 
 
@@ -46,7 +47,27 @@ def undeclared_dependence(
                 "validation and standard errors are too hopeful. If the rows are in time, pass "
                 "each one's period as `time`; if they come in clusters, pass `groups`."
             )
+    follows = any(_autocorrelation(whole) >= _CLEAR_CORRELATION for whole in of_constant[rows].T)
+    if follows and dependence.labels is None and (count := _count_runs(z[rows])):
+        return (
+            f"X all but repeats within {count:,} runs of rows, so a fit can learn what noise a run "
+            "shares, and validation would not show it. If they are clusters, pass `groups`."
+        )
     return None
+
+
+def _count_runs(z: Matrix) -> int:
+    """Of rows that lie together, at a point of their own and far from the run before; or else 0.
+
+    The cells of a designed experiment share each column's values, and a path or a sorted column
+    makes no long jumps.
+    """
+    steps = np.square(np.diff(z, axis=0)).sum(axis=1) / (2 * z.var(axis=0).sum() + _TINY)
+    starts = np.flatnonzero(steps > _SHORT_STEP**2) + 1
+    if not _FEWEST_RUNS <= len(starts) <= len(z) / 2 or np.median(steps[starts - 1]) < 0.25:
+        return 0
+    has_own_values = any(len(np.unique(column)) > 0.9 * len(starts) for column in z[starts].T)
+    return len(starts) + 1 if has_own_values else 0
 
 
 def _is_sorted(y: NDArray[Any]) -> bool:

@@ -173,6 +173,18 @@ def test_rare_events_copies_and_a_sorted_curve_are_no_dependence():
     assert noticed(np.cos(3 * x) / 20, np.sin(x), z=x[:, None]) is None
 
 
+def test_runs_that_x_tells_apart_are_noticed_but_not_an_experiments_cells():
+    rng, runs = np.random.default_rng(0), np.arange(1200) // 10
+    white, shared = rng.normal(size=1200), rng.normal(size=120)[runs]
+    own_points, cells = rng.normal(size=(120, 4))[runs], rng.integers(4, size=(120, 4))[runs]
+    assert "120 runs" in noticed(white, shared + white, z=own_points)
+    assert noticed(white, shared + white, Clustered(runs), z=own_points) is None
+    assert noticed(white, white, z=own_points) is None
+    assert noticed(white, shared + white, z=cells) is None
+    slow = np.sin(runs / 10) + white / 2
+    assert noticed(white, slow, z=np.sort(own_points, axis=0)) is None
+
+
 def test_residuals_that_follow_their_neighbours_are_noticed_unless_that_is_explained():
     rng = np.random.default_rng(0)
     serial, white = autoregressive(rng, 1200), rng.normal(size=1200)
