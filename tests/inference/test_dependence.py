@@ -181,7 +181,7 @@ def test_runs_that_x_tells_apart_are_noticed_but_not_an_experiments_cells():
     assert noticed(white, shared + white, Clustered(runs), z=own_points) is None
     assert noticed(white, white, z=own_points) is None
     assert noticed(white, shared + white, z=cells) is None
-    slow = np.sin(runs / 10) + white / 2
+    slow = 2 * np.sin(runs / 10) + white
     assert noticed(white, slow, z=np.sort(own_points, axis=0)) is None
 
 
