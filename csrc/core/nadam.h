@@ -25,13 +25,13 @@ struct Step {
 };
 
 // The step's metric D, up to a factor that all weights share.
-INLINE Pack metric(Pack v, float epsilon) { return rough_root_plus(v, splat(epsilon)); }
+INLINE Pack metric(Pack v, float epsilon) { return root(v) + epsilon; }
 
 INLINE void nadam(Pack& w, Pack& m, Pack& v, Pack g, const Step& step) {
   m = multiply_add(splat(step.momentum_decay), m, g);
   v = multiply_add(g, g, v);
   const Pack direction = multiply_add(splat(step.momentum_weight), m, g);
-  w = multiply_add(splat(-step.size), rough_quotient(direction, metric(v, step.epsilon)), w);
+  w = multiply_add(splat(-step.size), quotient(direction, metric(v, step.epsilon)), w);
 }
 
 }  // namespace

@@ -41,7 +41,7 @@ struct Unit {
   INLINE Pack& weight(int i) const { return pack(weights + i * stride); }
   INLINE Pack& note(int i) const { return pack(spare + i * LANES); }
   INLINE Pack mobility(int i) const {  // 1 / D
-    return rough_quotient(splat(1.f), metric(pack(second_moments + i * stride), epsilon));
+    return quotient(splat(1.f), metric(pack(second_moments + i * stride), epsilon));
   }
 };
 

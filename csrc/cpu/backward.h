@@ -110,19 +110,25 @@ INLINE void pass_back_from_output(const Network& net, int rows, int count, const
   const Layer layer = net.layer(net.depth());
   const Index pitch = layer.input_pitch;
   with_activation(net.model, [&](auto activation) ALWAYS_INLINE {
-    each_pack(count, [&](int slot) ALWAYS_INLINE {
-      const float* inputs = net.scratch + layer.input + slot;
-      float* deltas = net.scratch + layer.input_delta + slot;
-      const Pack weight = pack(net.weights + layer.weights + slot);
-      const auto pass_row = [&](Index row, Pack& gradient) ALWAYS_INLINE {
-        const Pack input = held(inputs + row * pitch), slope = slope_at(row);
-        gradient = multiply_add(slope, input, gradient);
-        pack(deltas + row * pitch) = activation.back(slope * weight, input);
+    each_panel<3>(count, [&](int first, auto packs) ALWAYS_INLINE {
+      constexpr int PACKS = packs.value;
+      const float* inputs = net.scratch + layer.input + first;
+      float* deltas = net.scratch + layer.input_delta + first;
+      Pack weights[PACKS], even[PACKS] = {}, odd[PACKS] = {};  // neither sum waits on the other
+      UNROLLED_FOR (int j = 0; j < PACKS; ++j)
+        weights[j] = pack(net.weights + layer.weights + first + j * LANES);
+      const auto pass_row = [&](Index row, Pack* gradients) ALWAYS_INLINE {
+        const Pack slope = slope_at(row);
+        UNROLLED_FOR (int j = 0; j < PACKS; ++j) {
+          const Pack input = held(inputs + row * pitch + j * LANES);
+          gradients[j] = multiply_add(slope, input, gradients[j]);
+          pack(deltas + row * pitch + j * LANES) = activation.back(slope * weights[j], input);
+        }
       };
-      Pack even = {}, odd = {};  // two sums, so that neither waits on the other
       for (int row = 1; row < rows; row += 2) pass_row(row - 1, even), pass_row(row, odd);
       if (rows % 2) pass_row(rows - 1, even);
-      sink(layer.weights + slot, even + odd);
+      UNROLLED_FOR (int j = 0; j < PACKS; ++j)
+        sink(layer.weights + first + j * LANES, even[j] + odd[j]);
     });
   });
 }

@@ -49,12 +49,14 @@ INLINE Pack multiply_add(Pack a, Pack b, Pack c) { return _mm512_fmadd_ps(a, b, 
 INLINE Pack root(Pack a) { return _mm512_maskz_sqrt_ps(0xffff, a); }
 INLINE Pack at_least(Pack a, Pack b) { return _mm512_maskz_max_ps(0xffff, b, a); }
 INLINE Pack at_most(Pack a, Pack b) { return _mm512_maskz_min_ps(0xffff, b, a); }
+INLINE Pack rough_inverse(Pack a) { return _mm512_maskz_rcp14_ps(0xffff, a); }
 INLINE bool any(Mask a) { return _mm512_movepi32_mask(__m512i(a)); }
 #elif defined(__AVX2__)
 INLINE Pack multiply_add(Pack a, Pack b, Pack c) { return _mm256_fmadd_ps(a, b, c); }
 INLINE Pack root(Pack a) { return _mm256_sqrt_ps(a); }
 INLINE Pack at_least(Pack a, Pack b) { return _mm256_max_ps(b, a); }
 INLINE Pack at_most(Pack a, Pack b) { return _mm256_min_ps(b, a); }
+INLINE Pack rough_inverse(Pack a) { return _mm256_rcp_ps(a); }
 INLINE bool any(Mask a) { return _mm256_movemask_ps(__m256(a)); }
 #elif defined(__x86_64__)
 INLINE Pack multiply_add(Pack a, Pack b, Pack c) { return a * b + c; }
@@ -72,22 +74,16 @@ INLINE Pack at_most(Pack a, Pack b) { return b < a ? b : a; }
 INLINE bool any(Mask a) { return vmaxvq_u32(uint32x4_t(a)); }
 #endif
 
-// sqrt(a) + b, and a / b, for the size of a step. There 14 bits are enough, and the divider would
-// be the limit at small batches. AVX2's estimates have only 12, which strays 8e-5 from Keras.
-#if defined(__AVX512F__)
-INLINE Pack rough_root_plus(Pack a, Pack b) {
-  return multiply_add(a, _mm512_maskz_rsqrt14_ps(0xffff, a + 2e-38f), b);
-}
-INLINE Pack rough_quotient(Pack a, Pack b) { return a * Pack(_mm512_maskz_rcp14_ps(0xffff, b)); }
-#elif defined(__AVX2__)
-INLINE Pack rough_root_plus(Pack a, Pack b) { return root(a) + b; }
-INLINE Pack rough_quotient(Pack a, Pack b) {
-  const Pack inverse = _mm256_rcp_ps(b);
+// a / b within a few ulps. It leaves the divider, which is the limit at small batches, to the
+// step's square root. Bare estimates of the two, even of 14 bits, take training up to 9e-5 from
+// Keras's.
+#if defined(__AVX2__)
+INLINE Pack quotient(Pack a, Pack b) {
+  const Pack inverse = rough_inverse(b);
   return a * inverse * multiply_add(-b, inverse, splat(2.f));  // a step of Newton's method
 }
 #else
-INLINE Pack rough_root_plus(Pack a, Pack b) { return root(a) + b; }
-INLINE Pack rough_quotient(Pack a, Pack b) { return a / b; }
+INLINE Pack quotient(Pack a, Pack b) { return a / b; }
 #endif
 
 INLINE float first_lane(Pack a) { return a[0]; }

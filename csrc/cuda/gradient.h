@@ -19,7 +19,7 @@ struct Gradient {
   // Tiles are numbered along their lines. Floats divide sooner, and are exact for small numbers,
   // where the half keeps a quotient away from whole ones.
   INLINE int line_of(int tile, int across) const {
-    return plane < 1 << 20 ? int(rough_quotient(float(tile) + 0.5f, float(across))) : tile / across;
+    return plane < 1 << 20 ? int(quotient(float(tile) + 0.5f, float(across))) : tile / across;
   }
 };
 
