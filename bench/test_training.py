@@ -30,19 +30,25 @@ def whole_call(workload, networks, device, bound=None, n_jobs=-1):
 
 @pytest.mark.parametrize(
     ("contender", "networks"),
-    [("relusieve", 4), *((peer, count) for peer in peers.TRAINERS for count in (1, 4, 32))],
+    [
+        ("relusieve", 4),
+        ("relusieve", 32),
+        *((peer, count) for peer in peers.TRAINERS for count in (1, 4, 32)),
+    ],
 )
 @pytest.mark.parametrize(
     "workload", named("paper", PAPER) + named("dense", DENSE) + named("corner", CORNERS)
 )
 def test_train(workload, contender, networks, device, gpu_networks, brief, timed):
-    """On a CPU each peer counts at its best number of networks. On a GPU all train as many."""
+    """On a CPU each contender counts at its best number of networks. On a GPU all train as many."""
     gpu = device == "cuda"
     if gpu and networks != 4:
         pytest.skip("one number of networks on a GPU")
     networks = gpu_networks if gpu else networks
     workload = shortened(workload) if brief else workload
     if contender == "relusieve":
+        if networks == 32 and not gpu and workload.sieve().n_parameters(workload.inputs) > 2000:
+            pytest.skip("more networks change only a small one's time")
         nets = timed(
             str(workload),
             contender,

@@ -115,8 +115,8 @@ Blueprint lay_out(const Shape& shape, const Geometry& geometry) {
 }
 
 // A hidden layer counts all its members' units, and the output layer all their inputs.
-Drawing lay_out_bundle(const Blueprint& alone, int lanes) {
-  Drawing bundle{alone.layout, {}};
+Arrangement lay_out_bundle(const Blueprint& alone, int lanes) {
+  Arrangement bundle{alone.layout, {}};
   Layout& layout = bundle.layout;
   Area scratch{alone.alignment}, plane{alone.alignment};
   const int slice = layout.slice, inputs = alone.layers[0].inputs;

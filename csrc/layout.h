@@ -29,23 +29,24 @@ struct Geometry {
   Stride first, inner;  // of the hidden layers' weights
 };
 
-struct Drawing {
+// Where everything sits in one state.
+struct Arrangement {
   Layout layout;
   std::vector<Layer> layers;
   int floats() const { return layout.scratch + layout.planes * layout.plane; }
 };
 
-struct Blueprint : Drawing {
+struct Blueprint : Arrangement {
   int parameters, alignment;
-  Drawing bundle;     // on a CPU, if `layout.bundled`
-  int lanes, fewest;  // the networks that a bundle has room for, and for which it pays
-  int floats() const { return Drawing::floats() + bundle.floats(); }
+  Arrangement bundle;  // on a CPU, if `layout.bundled`
+  int lanes, fewest;   // the networks that a bundle has room for, and for which it pays
+  int floats() const { return Arrangement::floats() + bundle.floats(); }
 };
 
 // Throws std::invalid_argument if an int cannot index the state.
 Blueprint lay_out(const Shape& shape, const Geometry& geometry);
 
 // The state of so many networks with one output, each of whose floats is in a lane of a pack.
-Drawing lay_out_bundle(const Blueprint& alone, int lanes);
+Arrangement lay_out_bundle(const Blueprint& alone, int lanes);
 
 }  // namespace relusieve

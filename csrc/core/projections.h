@@ -95,7 +95,9 @@ INLINE Pack project_on_l1_ball(const Unit<Crew>& unit, float radius, Pack& theta
                      HELD_WEIGHTS);
   };
   const auto fresh = [&](int i) {
-    return SLOW_ROOTS ? unit.note(i) = unit.mobility(i) : unit.mobility(i);
+    const Pack rate = unit.mobility(i);
+    if (SLOW_ROOTS) unit.note(i) = rate;
+    return rate;
   };
   const auto noted = [&](int i) { return SLOW_ROOTS ? unit.note(i) : unit.mobility(i); };
   Pack norm, newton_step;

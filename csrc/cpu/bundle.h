@@ -18,6 +18,7 @@ struct Bundle : Network {
   int size;       // lanes beyond it hold zeros
 
   INLINE int members() const { return size; }
+  // No unit sleeps, so `awake` is free for these flags.
   INLINE int& has_diverged(int member) const { return integers(model.layout.awake)[member]; }
   // Each row of the window has its inputs, and then the loss's data.
   INLINE int record_length() const { return layer(0).inputs + model.layout.column_count; }

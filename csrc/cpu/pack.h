@@ -74,9 +74,8 @@ INLINE Pack at_most(Pack a, Pack b) { return b < a ? b : a; }
 INLINE bool any(Mask a) { return vmaxvq_u32(uint32x4_t(a)); }
 #endif
 
-// a / b within a few ulps. It leaves the divider, which is the limit at small batches, to the
-// step's square root. Bare estimates of the two, even of 14 bits, take training up to 9e-5 from
-// Keras's.
+// a / b within a few ulps. That leaves the divider, the limit at small batches, to the step's root.
+// Bare estimates of either, even of 14 bits, take training up to 9e-5 away from Keras's.
 #if defined(__AVX2__)
 INLINE Pack quotient(Pack a, Pack b) {
   const Pack inverse = rough_inverse(b);
