@@ -104,6 +104,7 @@ def _has_long_tail(values: Matrix) -> bool:
 
 def _as_numbers(y: NDArray[Any]) -> Matrix:
     codes, levels = pd.factorize(y)
-    if y.dtype.kind in "biuf" and len(levels) > FEW_VALUES:
-        return np.asarray(y[:, None] / np.abs(y).max(), float)
+    amounts = np.asarray(pd.to_numeric(y, errors="coerce"), float)
+    if len(levels) > FEW_VALUES and np.isfinite(amounts).all():
+        return np.asarray(amounts[:, None] / np.abs(amounts).max())
     return np.asarray(codes[:, None] == np.arange(len(levels)), float)

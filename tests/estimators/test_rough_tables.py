@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import relusieve as rs
-from relusieve.data import Repair
+from relusieve.data import Repair, strays
 from relusieve.data.missing import Imputer
 
 RNG = np.random.default_rng(0)
@@ -171,11 +171,16 @@ def test_y_decides_what_far_values_are_taken_for(effect, expected, sign):
         true = rng.uniform(-1, 1, (400, 3))
         x = changed(true, *[(row, 0, 25) for row in range(4)])
         y = effect(x[:, 0], true[:, 0]) + 5 * x[:, 1] + rng.normal(0, 0.3, 400)
-        numbers, _, strays, _ = Repair.fit(sign * x, y)(sign * x)
+        numbers, _, missing, _ = Repair.fit(sign * x, y)(sign * x)
         np.testing.assert_array_equal(numbers[4:], sign * x[4:])
-        taken = np.nan if strays[0, 0] else sign * numbers[0, 0]
+        taken = np.nan if missing[0, 0] else sign * numbers[0, 0]
         right += np.isclose(taken, expected, atol=0.05, equal_nan=True)
     assert right >= 17
+
+
+def test_numbers_held_as_objects_are_no_classes():
+    y = X[:, 0] + NOISE
+    np.testing.assert_array_equal(strays._as_numbers(y.astype(object)), strays._as_numbers(y))
 
 
 @pytest.mark.parametrize("labels", [[False, True], ["no", "yes"], [7, 1, 4]], ids=str)
