@@ -14,7 +14,7 @@ _ROWS_PER_PIECE = 15
 _ROWS_PER_CONTROL, _MOST_CONTROLS = 10, 100  # beyond the columns themselves
 _MASSES_PER_CONTROL = 2
 _CLUSTERS_PER_COLUMN = 5
-_MOST_CELLS = 2**25  # of those further columns. On so many rows the networks need them least.
+_MOST_CELLS = 2**25  # of those further columns. Fewer leave the estimate, but raise its allowance.
 
 
 @dataclass(frozen=True)
