@@ -53,8 +53,11 @@ def _in_index(index: Any) -> tuple[Any, Any]:
         units, dates = dates, units
     if isinstance(units, _DATES) or not isinstance(dates, _DATES):
         return None, None
-    units, dates = (each if each.nunique() >= FEWEST_CLUSTERS else None for each in (units, dates))
-    return units, dates
+    return _if_enough(units), _if_enough(dates)
+
+
+def _if_enough(level: pd.Index) -> pd.Index | None:
+    return level if level.nunique() >= FEWEST_CLUSTERS else None
 
 
 def _columns(groups: Any) -> list[Any]:

@@ -28,7 +28,8 @@ class Controls:
 
     @property
     def width(self) -> int:
-        return self.additive.shape[1] + self.interacting.shape[1] * self.factors(np.zeros(1)).size
+        n_factors = self.factors(np.zeros(1)).size
+        return int(self.additive.shape[1] + n_factors * self.interacting.shape[1])
 
     def beside(self, other: Self) -> Self:
         additive = np.hstack([self.additive, other.additive])
