@@ -46,7 +46,9 @@ struct Layout {
   int coefficient_count, coefficient_sums;
   int coefficients;  // within a plane
   int spare;         // for any one stage to use as it likes
-  int bundled;       // whether a CPU may train it in a bundle, whose order of sums it must keep
+  int spline,
+      spline_rows;  // on a CPU: its sorted slice, and the fewest rows for which it pays, or 0
+  int bundled;      // whether a CPU may train it in a bundle, whose order of sums it must keep
 };
 
 // An array with an entry per network. A stride of 0 shares one entry between all of them.

@@ -10,8 +10,6 @@
 namespace relusieve {
 namespace {
 
-constexpr int LONG_ROW = 64;  // inputs
-
 // An epoch runs over the training rows, then over the validation rows.
 struct Cursor {
   long long steps_taken;
@@ -74,7 +72,6 @@ class Trainer {
 
   static INLINE int lesser(int a, int b) { return a < b ? a : b; }
   INLINE bool learning() const { return at.position < count; }
-  INLINE int pass_end() const { return learning() ? count : epoch_length; }
   // A penalty moves even a silent unit's weights.
   INLINE bool penalised() const { return sums_gradients(layout) && l1 > 0.f; }
   INLINE bool sleeps() const { return net.may_sleep() && !penalised(); }
@@ -92,9 +89,7 @@ class Trainer {
     const int batch_begin = at.batch_begin;
     const int end = trains ? lesser(batch_begin + job.batch_size, count) : epoch_length;
     const int rows = lesser(layout.slice, end - at.position);
-    // Long rows are worth looking up twice, so that the next slice's can always be prefetched.
-    const int needed = net.layer(0).inputs < LONG_ROW ? rows : 2 * rows;
-    if (lesser(at.position + needed, pass_end()) > at.window_end) move_window();
+    if (at.position + rows > at.window_end) move_window();
     const int first = at.position - at.window_begin;
     const int following = lesser(rows, at.window_end - at.position - rows);
     Upcoming upcoming = gather_slice(job, network, net, first, rows, following);
@@ -118,7 +113,7 @@ class Trainer {
 
   INLINE void move_window() {
     const int first = learning() ? at.position : at.position - count;
-    const int size = lesser(WINDOW, pass_end() - at.position);
+    const int size = lesser(WINDOW, (learning() ? count : epoch_length) - at.position);
     fill_window(job, network, net, {learning(), at.epoch, first, size});
     at.window_begin = at.position, at.window_end = at.position + size;
   }

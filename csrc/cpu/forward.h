@@ -77,8 +77,8 @@ INLINE bool renew_credit(const Network& net, int l, const Layer& layer, const fl
 }
 
 // Evaluates every unit from the first `inputs` inputs. Returns whether a sleeper has fired.
-INLINE bool forward_layer(const Network& net, int l, const Layer& layer, AnyKind, int rows,
-                          int inputs, bool learning) {
+INLINE bool forward_product(const Network& net, int l, const Layer& layer, int rows, int inputs,
+                            bool learning) {
   const Factors<false> factors{net.scratch + layer.input, layer.input_pitch,
                                net.weights + layer.weights, layer.stride, inputs};
   const Activate activate(net, layer);

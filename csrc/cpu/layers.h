@@ -1,12 +1,21 @@
-// What csrc/core asks of a CPU's layers: `forward.h` has one half, and this the other.
+// What csrc/core asks of a CPU's layers, and which form of their products answers.
 #pragma once
 
 #include "backward.h"
 #include "forward.h"
+#include "spline.h"
 #include "sweep.h"
 
 namespace relusieve {
 namespace {
+
+// Returns whether a sleeper has fired.
+INLINE bool forward_layer(const Network& net, int l, const Layer& layer, AnyKind, int rows,
+                          int inputs, bool learning) {
+  if (learning && l < 2 && is_spline(net, rows))
+    return l ? forward_spline(net, rows) : begin_spline(net, rows);
+  return forward_product(net, l, layer, rows, inputs, learning);
+}
 
 INLINE void backward_to_inputs(const Network& net, int rows) {
   if (net.layer(net.depth()).units > 1) {
@@ -26,6 +35,7 @@ INLINE void backward_layers(const Network& net, int rows, const Sink& sink, Upco
     backward_one_output(net, rows, sink);
   }
   for (int l = net.depth() - 1; l >= 0; --l) {
+    if (l == 1 && is_spline(net, rows)) return backward_spline(net, rows, sink);
     if (rows <= FEW_ROWS) {
       upcoming.prefetch_all();
       with_constant<FEW_ROWS>(rows, [&](auto few) { sweep_layer<few.value>(net, l, sink); });

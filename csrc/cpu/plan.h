@@ -1,7 +1,8 @@
-// How a CPU lays out a network, and whether it trains several as a bundle.
+// How a CPU lays out a network, and whether it trains it in a bundle or as a spline.
 #pragma once
 
 #include <algorithm>
+#include <climits>
 #include <cmath>
 
 #include "kernels.h"
@@ -41,13 +42,27 @@ inline int fewest_bundled(const Shape& shape, const Blueprint& blueprint, int la
   return gain < LEAST_GAIN ? 0 : std::max(2, int(std::ceil(lanes / gain)));
 }
 
+// Makes room for `Spline`. Sorting a slice pays from about so many rows on (timed on a Zen 3).
+inline void add_spline(Blueprint& blueprint) {
+  Layout& layout = blueprint.layout;
+  const Layer& first = blueprint.layers[0];
+  const int rows = 5 + 18 * blueprint.lanes / first.units;
+  if (rows > layout.slice || blueprint.floats() > INT_MAX / 2) return;
+  layout.spline_rows = rows, layout.spline = layout.scratch;
+  layout.scratch += 2 * SLICE + ALIGNMENT + 2 * first.stride;
+}
+
 inline Blueprint plan(const Shape& shape, int lanes) {
   const int slice = shape.batch_size ? std::min(shape.batch_size, SLICE) : SLICE;
   // Training never reads down the first layer's columns, and its rows may be many.
   Blueprint blueprint = lay_out(shape, {ALIGNMENT, slice, PANEL, 1, Stride::least, Stride::odd});
   blueprint.lanes = lanes, blueprint.fewest = fewest_bundled(shape, blueprint, lanes);
   blueprint.layout.bundled = blueprint.fewest > 0;
-  if (blueprint.fewest) blueprint.bundle = lay_out_bundle(blueprint, lanes);
+  if (blueprint.fewest) {
+    blueprint.bundle = lay_out_bundle(blueprint, lanes);
+  } else if (shape.batch_size && shape.inputs == 1 && shape.widths.size() > 1) {
+    add_spline(blueprint);
+  }
   return blueprint;
 }
 

@@ -9,29 +9,48 @@
 namespace relusieve {
 namespace {
 
-// A panel of units, whose deltas stay in registers as far as they fit.
-template <int ROWS, int PACKS, bool PROPAGATES, class Sink>
-NOT_INLINE void sweep_panel(const Network& net, int l, int slot, const Sink& whole) {
+// The rows of a slice. Their deltas in a panel of units stay in registers, as far as they fit.
+template <int ROWS, int PACKS>
+struct FewRows {
+  static constexpr int COUNT = ROWS;
+  const float* values;
+  Index pitch;
+  Pack deltas[ROWS][PACKS];
+
+  INLINE FewRows(const Network& net, int l, int slot, int)
+      : values(net.scratch + net.layer(l).input), pitch(net.layer(l).input_pitch) {
+    const Layer layer = net.layer(l);
+    UNROLLED_FOR (int r = 0; r < ROWS; ++r) {
+      UNROLLED_FOR (int j = 0; j < PACKS; ++j)
+        deltas[r][j] = pack(net.scratch + layer.delta + r * layer.pitch + slot + j * LANES);
+    }
+  }
+
+  INLINE float value(int row, Index input) const { return values[row * pitch + input]; }
+  INLINE Pack delta(int row, Index, int j) const { return deltas[row][j]; }
+};
+
+template <class Rows, int PACKS, bool PROPAGATES, class Sink>
+NOT_INLINE void sweep_panel(const Network& net, int l, int slot, int slice, const Sink& whole) {
+  constexpr int ROWS = Rows::COUNT;
+  const Rows rows(net, l, slot, slice);
   const Layer layer = net.layer(l);
   const Index inputs = net.awake_inputs(l), pitch = layer.input_pitch, stride = layer.stride;
-  const float *weights = net.weights + layer.weights + slot, *values = net.scratch + layer.input;
+  const float* weights = net.weights + layer.weights + slot;
   const Sink sink = whole.from(layer.weights + slot);
   float* input_deltas = net.scratch + layer.input_delta;
-  Pack deltas[ROWS][PACKS], partial[ROWS][LANES];
-  UNROLLED_FOR (int r = 0; r < ROWS; ++r) {
-    UNROLLED_FOR (int j = 0; j < PACKS; ++j)
-      deltas[r][j] = pack(net.scratch + layer.delta + r * layer.pitch + slot + j * LANES);
-  }
+  Pack partial[ROWS][LANES];
   const auto sweep_input = [&](Index input, int lane, bool propagates) ALWAYS_INLINE {
     Pack row_of_weights[PACKS], gradients[PACKS] = {};
     UNROLLED_FOR (int j = 0; j < PACKS; ++j)
       row_of_weights[j] = pack(weights + input * stride + j * LANES);
     UNROLLED_FOR (int r = 0; r < ROWS; ++r) {
-      const Pack value = splat(values[r * pitch + input]);
+      const Pack value = splat(rows.value(r, input));
       Pack sum = {};
       UNROLLED_FOR (int j = 0; j < PACKS; ++j) {
-        gradients[j] = multiply_add(value, deltas[r][j], gradients[j]);
-        sum = multiply_add(row_of_weights[j], deltas[r][j], sum);
+        const Pack delta = rows.delta(r, input, j);
+        gradients[j] = multiply_add(value, delta, gradients[j]);
+        sum = multiply_add(row_of_weights[j], delta, sum);
       }
       if (propagates) partial[r][lane] = sum;
     }
@@ -58,8 +77,9 @@ NOT_INLINE void sweep_panel(const Network& net, int l, int slot, const Sink& who
 template <int ROWS, class Sink>
 INLINE void sweep_layer(const Network& net, int l, const Sink& sink) {
   each_panel<cpu::SWEPT_PACKS>(net.awake(l), [&](int slot, auto packs) {
-    l ? sweep_panel<ROWS, packs.value, true>(net, l, slot, sink)
-      : sweep_panel<ROWS, packs.value, false>(net, l, slot, sink);
+    using Rows = FewRows<ROWS, packs.value>;
+    l ? sweep_panel<Rows, packs.value, true>(net, l, slot, ROWS, sink)
+      : sweep_panel<Rows, packs.value, false>(net, l, slot, ROWS, sink);
   });
   if (l == 0) return;
   const Layer layer = net.layer(l);
