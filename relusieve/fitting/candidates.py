@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from relusieve.fitting.defaults import candidate_optimizer, candidate_sieve
+from relusieve.fitting.defaults import Length, candidate_optimizer, candidate_sieve
 from relusieve.sieve import Sieve
 from relusieve.training import Init, Nadam
 
@@ -35,7 +35,7 @@ class Tuning(NamedTuple):
     bound: int  # the index of its radii
     wide: bool
     base: Linear | None
-    length: int  # of training
+    length: Length
     ramps: bool = False
 
 
@@ -51,6 +51,12 @@ class Settings:
     seed: int
     outputs: int | None = None
     standardize: bool = True  # without which the inputs stay as they are
+
+    @property
+    def seeds(self) -> list[int]:
+        """The final networks'. The first is the estimator's own, so that one network is what
+        `train` makes of that seed."""
+        return [self.seed + (index << 48) for index in range(self.n_networks)]
 
     def candidate(self, tuning: Tuning) -> Trained:
         sieve = self.sieve or candidate_sieve(self.n, tuning.bound, tuning.wide, self.outputs or 1)

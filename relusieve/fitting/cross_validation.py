@@ -84,6 +84,10 @@ class CrossValidation:
         for each, own in zip(new, scores, strict=True):
             self._record(each, own)
 
+    def usual_loss(self, candidate: Trained) -> float:
+        """The median of its networks' training losses in their last epoch."""
+        return float(np.median([own[0].loss[0, -1] for own in self._networks[candidate]]))
+
     def line(self, model: Linear, fold: int | None = None) -> Matrix:
         """Its coefficients, fitted to a fold's training rows or else to all."""
         if isinstance(model, Sparse):

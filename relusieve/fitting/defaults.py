@@ -8,6 +8,7 @@ is in bench/test_rough_data.py.
 import math
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,8 +26,6 @@ LINEAR_SHARE = 0.4  # of the output's radius
 
 RAMP_HEIGHT = 4.0  # about a standardised column's range; lower ones are slow to train (rivals)
 
-SHORT = 1  # the length of training that every candidate gets first
-
 # Model selection. An advantage is in standard errors: see `OutOfFold.advantage`.
 CLEAR_ADVANTAGE = 3.0  # beyond what the luckiest of some twenty candidates gets (tables)
 TO_KEEP_RAMPS = 1.0  # the advantage in short training that earns them longer (rivals)
@@ -40,23 +39,45 @@ FEW_INPUTS = 10  # among which the lasso finds little to leave out (tables)
 MODEL_PENALTIES = (1.0, 0.03, 10.0, 100.0)  # for any other loss, in its standard units (tables)
 
 
+class Length(NamedTuple):
+    """A length of training. A long warm-up allows a high rate, which learns more in few steps
+    (tables). A lower rate ends nearer the minimum (curves)."""
+
+    multiple: int  # of the shortest
+    rate: float
+    warmup: float
+    weight_decay: float = 0.01
+
+
+SHORT = Length(1, 0.02, 0.3)  # which every candidate gets first
+
+
 @dataclass(frozen=True)
 class Budget:
     """How far `staged_search` goes."""
 
     bounds: tuple[int, ...]  # the indices of the radii that it starts with
     to_continue: float  # the advantage over a linear model that earns medium training
-    medium: int  # its length, as a multiple of the shortest
+    medium: Length
     to_lengthen: float  # the advantage of medium over short training that earns long training
-    long: int
+    long: Length
     explores: bool  # whether it also tries every bound, y itself, wider layers and ramps
 
 
 # An estimator is judged by its predictions (curves, tables).
-ESTIMATOR_BUDGET = Budget((0, 2, 4, 6), -math.inf, 4, 2.0, 13, explores=True)
+ESTIMATOR_BUDGET = Budget(
+    (0, 2, 4, 6),
+    -math.inf,
+    Length(4, 0.01, 0.05),
+    2.0,
+    Length(13, 0.008, 0.05, 0.005),
+    explores=True,
+)
 # Inference has several nuisance fits for each feature, whose errors matter only to second order.
 # This is several times lighter (calibration).
-NUISANCE_BUDGET = Budget((2, 4), 1.0, 3, CLEAR_ADVANTAGE, 10, explores=False)
+NUISANCE_BUDGET = Budget(
+    (2, 4), 1.0, Length(3, 0.0152, 0.3), CLEAR_ADVANTAGE, Length(10, 0.01125, 0.3), explores=False
+)
 
 
 def default_sieve(n: int) -> Sieve:
@@ -90,21 +111,22 @@ def candidate_sieve(n: int, bound: int, wide: bool, outputs: int) -> Sieve:
 
 
 @lru_cache(maxsize=256)
-def candidate_optimizer(n: int, length: int) -> Nadam:
+def candidate_optimizer(n: int, length: Length) -> Nadam:
     """SHORT training passes 72,000 rows at n = 2,000, and at least two epochs.
 
     That grows more slowly than n, so that a hundred times the rows take about ten times as long
-    (time). Longer training can afford a larger batch, which is quicker by the row, and a lower
-    rate, which ends nearer the minimum (curves). A long warm-up lets every rate be high (tables).
+    (time). Longer training can afford a larger batch, which is quicker by the row (time).
     """
     batch_size = 16 if n < 500 else 32 if n < 10_000 else 64
-    if length > SHORT:
+    if length != SHORT:
         batch_size = min(2 * batch_size, 64)
     exponent = 0.42 if n > 2000 else 0.7
     rows = 72_000 * (n / 2000) ** exponent
-    epochs = max(2, round(rows / n)) * length
-    rate = 0.02 * length**-0.25
-    return Nadam(rate, batch_size, epochs, warmup=0.3, decay=0.7, weight_decay=0.01)
+    epochs = max(2, round(rows / n)) * length.multiple
+    return Nadam(
+        length.rate, batch_size, epochs,
+        warmup=length.warmup, decay=1 - length.warmup, weight_decay=length.weight_decay,
+    )  # fmt: skip
 
 
 def ramps_per_column(n: int, columns: int) -> int:

@@ -1,8 +1,7 @@
-"""The final networks: the candidates that won a share, trained again on every row."""
+"""A whole fit: the search, and then the average of the candidates that won a share."""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from relusieve.fitting.candidates import Candidate, Linear, Settings, Trained, T
 from relusieve.fitting.classification import Classification
 from relusieve.fitting.cross_validation import CrossValidation
 from relusieve.fitting.defaults import ESTIMATOR_BUDGET, FEW_INPUTS, SHORT, VALIDATION_ROWS
+from relusieve.fitting.final import train_parts
 from relusieve.fitting.models import Model
 from relusieve.fitting.orthogonal import Orthogonal, solve_orthogonally
 from relusieve.fitting.problems import Problem, risk
@@ -74,18 +74,11 @@ def fit_ensemble(problem: Problem, settings: Settings) -> Fitting[Ensemble]:
             return replace(ensemble, settled=settled if settings.optimizer is None else None)
     # Nothing is left to choose, or else everything diverged, and these networks will show that.
     candidate = settings.candidate(Tuning(bound=0, wide=True, base=None, length=SHORT))
-    (trained,) = yield requests_for(
-        problem, problem.targets(), candidate, settings, _seeds(settings)
-    )
+    (trained,) = yield requests_for(problem, problem.targets(), candidate, settings, settings.seeds)
     (part,) = yield from in_one_valley(problem, [Part(candidate, trained, None, 1.0)])
     networks, offsets = output_after_output([part.networks]), np.zeros(problem.n_outputs)
     parts = [(candidate, part.networks)]
     return Ensemble(networks, parts, {candidate: 1.0}, 1.0, offsets, part.coefficients)
-
-
-def _seeds(settings: Settings) -> list[int]:
-    """The first is the estimator's own, so that one network is what `train` makes of that seed."""
-    return [settings.seed + (index << 48) for index in range(settings.n_networks)]
 
 
 def _refit(cv: CrossValidation, rng: np.random.Generator) -> Fitting[Ensemble]:
@@ -95,7 +88,7 @@ def _refit(cv: CrossValidation, rng: np.random.Generator) -> Fitting[Ensemble]:
     if isinstance(problem, Model) and problem.linked:
         orthogonal = yield from solve_orthogonally(cv, mixture(cv, shares).scores, rng)
         final = CrossValidation(problem.holding(orthogonal.values), settings, cv.folds, rng)
-    parts = yield from _train(final, apportion(shares, settings.n_networks))
+    parts = yield from train_parts(final, apportion(shares, settings.n_networks))
     shares = by_counts(shares, Counter({part.candidate: len(part.networks) for part in parts}))
     scores, outputs = mixture(cv, shares).scores, problem.n_outputs
 
@@ -134,16 +127,3 @@ def _gain(cv: CrossValidation, scores: Matrix) -> Gain:
     own, constant = (OutOfFold.of(problem, each, cv.folds) for each in (scores, flat))
     line = cv.results[cv.baseline]
     return Gain(own.clearly_beats(line), own.clearly_beats(constant), risk(problem, flat, rows))
-
-
-def _train(cv: CrossValidation, counts: Counter[Trained]) -> Fitting[list[Part]]:
-    """So many networks of each candidate, on every row."""
-    seeds, requests = iter(_seeds(cv.settings)), []
-    for each, count in counts.items():
-        own = list(islice(seeds, count))
-        requests += requests_for(cv.problem, cv.targets(each), each, cv.settings, own)
-    parts = [
-        Part(each, networks, cv.line(each.base) if each.base else None, cv.targets(each).scale)
-        for each, networks in zip(counts, (yield requests), strict=True)
-    ]
-    return (yield from in_one_valley(cv.problem, parts))
