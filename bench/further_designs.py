@@ -1,4 +1,4 @@
-"""More kinds of time, panels, weights and instruments than those that the methods were tuned on."""
+"""More kinds of time, panels, weights and instruments, for the calibration's further table."""
 
 from dataclasses import replace
 from functools import partial
