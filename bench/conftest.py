@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from statistics import geometric_mean
+from timeit import timeit
 
 import pytest
 
@@ -10,6 +11,10 @@ from bench.workloads import CORNERS, DENSE, PAPER
 
 ALL_CORES = os.sched_getaffinity(0)
 RESULTS = defaultdict(dict)  # group -> contender -> its best microseconds per unit of work
+
+
+def enter(group, contender, micros):
+    RESULTS[group][contender] = min(micros, RESULTS[group].get(contender, micros))
 
 
 def pytest_addoption(parser):
@@ -61,8 +66,22 @@ def timed(benchmark):
         benchmark.group = group
         result = benchmark.pedantic(run, rounds=rounds, warmup_rounds=1)
         micros = benchmark.extra_info["microseconds per unit"] = 1e6 * benchmark.stats["min"] / work
-        RESULTS[group][contender] = min(micros, RESULTS[group].get(contender, micros))
+        enter(group, contender, micros)
         return result
+
+    return time
+
+
+@pytest.fixture
+def race(brief):
+    """As `timed`, for several (contender, run, work). They take turns, so that a shared machine's
+    slow spells fall on all alike. It returns the results of the first calls."""
+
+    def time(group, entries, rounds=5):
+        results = [run() for _, run, _ in entries]
+        for contender, run, work in entries * (1 if brief else rounds):
+            enter(group, contender, 1e6 * timeit(run, number=1) / work)
+        return results
 
     return time
 
@@ -78,15 +97,15 @@ def pytest_terminal_summary(terminalreporter):
         for name in (str(each) for each in workloads if str(each) in groups):
             times = groups.pop(name)
             cells = (
-                f"{times[who]:10.2f}" if who in times else f"{'-':>10}"
+                f"{times[who]:10.3f}" if who in times else f"{'-':>10}"
                 for who in ("relusieve", "jax", "torch")
             )
             peers = [times[who] for who in ("jax", "torch") if who in times]
             if compared := peers and "relusieve" in times:
                 ratios.append(min(peers) / times["relusieve"])
-            write(f"{name:32}{''.join(cells)}" + (f"{ratios[-1]:18.1f}" if compared else ""))
+            write(f"{name:32}{''.join(cells)}" + (f"{ratios[-1]:18.2f}" if compared else ""))
         if ratios:
-            write(f"{'geometric mean':62}{geometric_mean(ratios):18.1f}")
+            write(f"{'geometric mean':62}{geometric_mean(ratios):18.2f}")
     for group, times in groups.items():
         terminalreporter.section(group, "-")
         first = next(iter(times.values()))

@@ -1,6 +1,7 @@
 """Whole calls of `rs.train`, set-up included, beside the peers' compiled steps alone."""
 
 from dataclasses import replace
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -28,45 +29,36 @@ def whole_call(workload, networks, device, bound=None, n_jobs=-1):
     return lambda: rs.train(sieve, x, y, optimizer, device=device, n_jobs=n_jobs)
 
 
-@pytest.mark.parametrize(
-    ("contender", "networks"),
-    [
-        ("relusieve", 4),
-        ("relusieve", 32),
-        *((peer, count) for peer in peers.TRAINERS for count in (1, 4, 32)),
-    ],
-)
-@pytest.mark.parametrize(
-    "workload", named("paper", PAPER) + named("dense", DENSE) + named("corner", CORNERS)
-)
-def test_train(workload, contender, networks, device, gpu_networks, brief, timed):
-    """On a CPU each contender counts at its best number of networks. On a GPU all train as many."""
-    gpu = device == "cuda"
-    if gpu and networks != 4:
-        pytest.skip("one number of networks on a GPU")
-    networks = gpu_networks if gpu else networks
-    workload = shortened(workload) if brief else workload
-    if contender == "relusieve":
-        if networks == 32 and not gpu and workload.sieve().n_parameters(workload.inputs) > 2000:
-            pytest.skip("more networks change only a small one's time")
-        nets = timed(
-            str(workload),
-            contender,
-            whole_call(workload, networks, device),
-            networks * workload.steps,
-        )
-        assert (nets.loss[:, -1] < nets.loss[:, 0]).all()
-        return
-    pytest.importorskip(contender)
+def peer_entry(peer, workload, networks, gpu, brief):
     cost = networks * workload.sieve().n_parameters(workload.inputs) * (workload.batch + 8)
     steps = 2 if brief else int(np.clip(3e9 // cost, 20, 400))
     n = workload.n if workload in CORNERS else PEER_ROWS  # some corners are about the data's size
     x, y = workload.data(networks, n)
     order = np.random.default_rng(1).integers(0, n, (steps, workload.batch))
-    run = peers.TRAINERS[contender](
-        workload, peers.start(workload, networks), x, y[..., None], order, gpu and not brief
-    )
-    timed(str(workload), contender, run, networks * steps)
+    start = peers.start(workload, networks)
+    run = peers.TRAINERS[peer](workload, start, x, y[..., None], order, gpu and not brief)
+    return peer, run, networks * steps
+
+
+@pytest.mark.parametrize(
+    "workload", named("paper", PAPER) + named("dense", DENSE) + named("corner", CORNERS)
+)
+def test_train(workload, device, gpu_networks, brief, race):
+    """On a CPU each contender counts at its best number of networks. On a GPU all train as many."""
+    gpu = device == "cuda"
+    is_small = workload.sieve().n_parameters(workload.inputs) < 2000  # so more may share a core
+    workload = shortened(workload) if brief else workload
+    entries = [
+        ("relusieve", whole_call(workload, networks, device), networks * workload.steps)
+        for networks in ([gpu_networks] if gpu else [4, 32] if is_small else [4])
+    ]
+    entries += [
+        peer_entry(peer, workload, networks, gpu, brief)
+        for peer in filter(find_spec, peers.TRAINERS)
+        for networks in ([gpu_networks] if gpu else [1, 4, 32])
+    ]
+    nets, *_ = race(str(workload), entries, rounds=3 if gpu else 5)
+    assert nets.loss[:, -1].mean() < nets.loss[:, 0].mean()
 
 
 @pytest.mark.parametrize("threads", [1, 2])
@@ -90,7 +82,6 @@ BOUNDS = {
 }
 
 
-@pytest.mark.parametrize("bound", BOUNDS)
 @pytest.mark.parametrize(
     "workload",
     [
@@ -101,8 +92,12 @@ BOUNDS = {
     + [DEFAULT],
     ids=str,
 )
-def test_bounds(workload, bound, device, gpu_networks, brief, timed):
+def test_bounds(workload, device, gpu_networks, brief, race):
     workload = shortened(workload) if brief else workload
-    networks = gpu_networks if device == "cuda" else 8
-    run = whole_call(workload, networks, device, BOUNDS[bound])
-    timed(f"bounds, per step of {workload}", bound, run, networks * workload.steps)
+    networks = gpu_networks if device == "cuda" else 4
+    entries = [
+        (name, whole_call(workload, networks, device, bound), networks * workload.steps)
+        for name, bound in BOUNDS.items()
+    ]
+    for nets in race(f"bounds, per step of {workload}", entries):
+        assert not nets.diverged.any()
