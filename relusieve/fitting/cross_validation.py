@@ -16,6 +16,7 @@ from relusieve.fitting.problems import EVERY_ROW, Problem, Targets
 from relusieve.fitting.requests import as_scores, requests_for
 from relusieve.fitting.scheduler import Fitting, together
 from relusieve.fitting.selection import OutOfFold
+from relusieve.losses import ResidualLoss
 from relusieve.training import Networks, Prediction
 
 
@@ -85,8 +86,11 @@ class CrossValidation:
             self._record(each, own)
 
     def usual_loss(self, candidate: Trained) -> float:
-        """The median of its networks' training losses in their last epoch."""
-        return float(np.median([own[0].loss[0, -1] for own in self._networks[candidate]]))
+        """Out of fold or in its networks' last epoch, whichever is more, in its targets' units."""
+        targets = self.targets(candidate)
+        unit = targets.scale**targets.loss.power if isinstance(targets.loss, ResidualLoss) else 1
+        last = np.median([own[0].loss[0, -1] for own in self._networks[candidate]])
+        return max(float(last), float(self.results[candidate].risk / unit))
 
     def line(self, model: Linear, fold: int | None = None) -> Matrix:
         """Its coefficients, fitted to a fold's training rows or else to all."""

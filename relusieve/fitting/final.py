@@ -12,7 +12,7 @@ from relusieve.fitting.requests import requests_for
 from relusieve.fitting.scheduler import Fitting, together
 from relusieve.fitting.shares import in_one_valley
 
-_SMALL_LOSS = 0.003  # where a constant's is near 1
+_STUCK = 1.25  # times a candidate's usual loss
 _NEW_SEED = 1 << 47
 
 
@@ -26,12 +26,12 @@ def train_parts(cv: CrossValidation, counts: Counter[Trained]) -> Fitting[list[P
 
 
 def _train(cv: CrossValidation, candidate: Trained, seeds: list[int]) -> Fitting[Part]:
-    """A network can get stuck at twice the loss of those that were validated, and would spoil the
-    average. It gets one more start."""
+    """A network can get stuck, so that it fits its own rows worse than those that were validated
+    fitted new ones. It would spoil the average, and gets one more start."""
     problem, settings, targets = cv.problem, cv.settings, cv.targets(candidate)
     (networks,) = yield requests_for(problem, targets, candidate, settings, seeds)
     if problem.has_floor and settings.optimizer is None:
-        stuck = np.flatnonzero(networks.loss[:, -1] > 2 * cv.usual_loss(candidate) + _SMALL_LOSS)
+        stuck = np.flatnonzero(networks.loss[:, -1] > _STUCK * cv.usual_loss(candidate))
         if stuck.size:
             fresh = [seeds[k] + _NEW_SEED for k in stuck]
             (again,) = yield requests_for(problem, targets, candidate, settings, fresh)

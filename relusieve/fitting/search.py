@@ -91,11 +91,10 @@ class _Search:
         if not (yield from self.rank([best])):
             return True
         now, before = self.result(best), self.result(medium[0])
-        if not (now.clearly_beats(before) and now.risk < 0.95 * before.risk):
-            return True
-        if budget.explores:  # a fit that is slow to come may also need more room
-            yield from self.rank([_neighbours(best)[-1]._replace(wide=False)])
-        return False
+        # A fit that is slow to come may also need more room.
+        if budget.explores and now.advantage(before) > needed and best.bound < _LOOSEST:
+            yield from self.rank([best._replace(bound=best.bound + 1)])
+        return not (now.clearly_beats(before) and now.risk < 0.95 * before.risk)
 
     def rank(self, grid: Iterable[Tuning]) -> Fitting[list[Tuning]]:
         """Those that did not diverge, best first."""
