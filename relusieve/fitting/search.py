@@ -93,7 +93,7 @@ class _Search:
         now, before = self.result(best), self.result(medium[0])
         # A fit that is slow to come may also need more room.
         if budget.explores and now.advantage(before) > needed and best.bound < _LOOSEST:
-            yield from self.rank([best._replace(bound=best.bound + 1)])
+            yield from self.rank([best._replace(bound=best.bound + 1, wide=False)])
         return not (now.clearly_beats(before) and now.risk < 0.95 * before.risk)
 
     def rank(self, grid: Iterable[Tuning]) -> Fitting[list[Tuning]]:
