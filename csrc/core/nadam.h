@@ -2,7 +2,7 @@
 //
 // The second moment is stored times 0.999^-j, j steps into a period, so it does not decay until the
 // period ends. The gradient arrives times sqrt(0.001 * 0.999^-j), and the first moment is stored in
-// that unit too. Every other constant of the step is folded into `Step`.
+// that unit too. The metric is doubled. Every other constant of the step is folded into `Step`.
 #pragma once
 
 #include "core/elementary.h"
@@ -21,17 +21,26 @@ struct Step {
   float momentum_product;  // of mu(1), ..., mu(t)
 
   // No weight moves further than this. By Cauchy-Schwarz, |m| <= 2.3 sqrt(v) and |g| <= sqrt(v).
-  INLINE float reach() const { return size * (1.01f + 2.31f * momentum_weight); }
+  INLINE float reach() const { return size / 2 * (1.01f + 2.31f * momentum_weight); }
 };
 
 // The step's metric D, up to a factor that all weights share.
-INLINE Pack metric(Pack v, float epsilon) { return root(v) + epsilon; }
+INLINE Pack metric(Pack v, float epsilon) { return twice_root_plus(v, splat(epsilon)); }
+
+// The update's first half. It returns the metric, which takes long to come.
+INLINE Pack advance_metric(Pack& v, Pack g, const Step& step) {
+  v = multiply_add(g, g, v);
+  return metric(v, step.epsilon);
+}
+
+INLINE void advance_weight(Pack& w, Pack& m, Pack g, Pack d, const Step& step) {
+  m = multiply_add(splat(step.momentum_decay), m, g);
+  const Pack direction = multiply_add(splat(step.momentum_weight), m, g);
+  w = multiply_add(splat(-step.size), quotient(direction, d), w);
+}
 
 INLINE void nadam(Pack& w, Pack& m, Pack& v, Pack g, const Step& step) {
-  m = multiply_add(splat(step.momentum_decay), m, g);
-  v = multiply_add(g, g, v);
-  const Pack direction = multiply_add(splat(step.momentum_weight), m, g);
-  w = multiply_add(splat(-step.size), quotient(direction, metric(v, step.epsilon)), w);
+  advance_weight(w, m, g, advance_metric(v, g, step), step);
 }
 
 }  // namespace

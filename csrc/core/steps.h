@@ -65,12 +65,12 @@ STAGE void prepare_steps(const Training& job, const Network& net, const Schedule
     const Pack correction = root(-exponential_minus_one(LOG_BETA2 * t));
     const Pack rate = at.learning_rate * rate_share(job, at, ahead);
 
-    const Pack fields[] = {ROOT_THOUSANDTH * growth,                           // gradient_scale
-                           j == 1.f ? splat(FIRST_DECAY) : splat(DECAY),       // momentum_decay
-                           0.1f * of_momentum / of_gradient,                   // momentum_weight
-                           job.epsilon * growth * correction,                  // epsilon
-                           rate * of_gradient * correction / ROOT_THOUSANDTH,  // size
-                           1.f - rate * at.weight_decay,                       // keep
+    const Pack fields[] = {ROOT_THOUSANDTH * growth,                      // gradient_scale
+                           j == 1.f ? splat(FIRST_DECAY) : splat(DECAY),  // momentum_decay
+                           0.1f * of_momentum / of_gradient,              // momentum_weight
+                           2.f * job.epsilon * growth * correction,       // epsilon
+                           2.f * rate * of_gradient * correction / ROOT_THOUSANDTH,  // size
+                           1.f - rate * at.weight_decay,                             // keep
                            product};
     float* column = net.scratch + net.model.layout.steps + first;
     UNROLLED_FOR (int k = 0; k < 7; ++k) pack(column + k * STEPS_AHEAD) = fields[k];

@@ -49,14 +49,14 @@ INLINE Pack multiply_add(Pack a, Pack b, Pack c) { return _mm512_fmadd_ps(a, b, 
 INLINE Pack root(Pack a) { return _mm512_maskz_sqrt_ps(0xffff, a); }
 INLINE Pack at_least(Pack a, Pack b) { return _mm512_maskz_max_ps(0xffff, b, a); }
 INLINE Pack at_most(Pack a, Pack b) { return _mm512_maskz_min_ps(0xffff, b, a); }
-INLINE Pack rough_inverse(Pack a) { return _mm512_maskz_rcp14_ps(0xffff, a); }
+INLINE Pack rough_inverse_root(Pack a) { return _mm512_maskz_rsqrt14_ps(0xffff, a); }
 INLINE bool any(Mask a) { return _mm512_movepi32_mask(__m512i(a)); }
 #elif defined(__AVX2__)
 INLINE Pack multiply_add(Pack a, Pack b, Pack c) { return _mm256_fmadd_ps(a, b, c); }
 INLINE Pack root(Pack a) { return _mm256_sqrt_ps(a); }
 INLINE Pack at_least(Pack a, Pack b) { return _mm256_max_ps(b, a); }
 INLINE Pack at_most(Pack a, Pack b) { return _mm256_min_ps(b, a); }
-INLINE Pack rough_inverse(Pack a) { return _mm256_rcp_ps(a); }
+INLINE Pack rough_inverse_root(Pack a) { return _mm256_rsqrt_ps(a); }
 INLINE bool any(Mask a) { return _mm256_movemask_ps(__m256(a)); }
 #elif defined(__x86_64__)
 INLINE Pack multiply_add(Pack a, Pack b, Pack c) { return a * b + c; }
@@ -74,17 +74,19 @@ INLINE Pack at_most(Pack a, Pack b) { return b < a ? b : a; }
 INLINE bool any(Mask a) { return vmaxvq_u32(uint32x4_t(a)); }
 #endif
 
-// a / b within a few ulps. That leaves the divider, the limit at small batches, to the step's root.
-// Bare estimates of either, even of 14 bits, take training up to 9e-5 away from Keras's.
+// 2 sqrt(a) + b within a few ulps. A step of Newton's method gives the 2 at no cost, and leaves the
+// divider, the limit at small batches, to the quotient. Bare estimates, even of 14 bits, take
+// training up to 9e-5 away from Keras's.
 #if defined(__AVX2__)
-INLINE Pack quotient(Pack a, Pack b) {
-  const Pack inverse = rough_inverse(b);
-  return a * inverse * multiply_add(-b, inverse, splat(2.f));  // a step of Newton's method
+INLINE Pack twice_root_plus(Pack a, Pack b) {
+  const Pack inverse = rough_inverse_root(a + 2e-38f), rough = a * inverse;
+  return multiply_add(rough, multiply_add(-rough, inverse, splat(3.f)), b);
 }
 #else
-INLINE Pack quotient(Pack a, Pack b) { return a / b; }
+INLINE Pack twice_root_plus(Pack a, Pack b) { return 2.f * root(a) + b; }
 #endif
 
+INLINE Pack quotient(Pack a, Pack b) { return a / b; }
 INLINE float first_lane(Pack a) { return a[0]; }
 INLINE Bits to_bits(Pack a) { return Bits(a); }
 INLINE Pack from_bits(Bits a) { return Pack(a); }
@@ -101,6 +103,13 @@ INLINE Pack held(const float* at) {
   Pack value = pack(at);
 #if defined(__x86_64__)
   asm("" : "+v"(value));
+#endif
+  return value;
+}
+// Left alone, GCC computes a value only where it is first used.
+INLINE Pack computed_here(Pack value) {
+#if defined(__x86_64__)
+  asm volatile("" : "+v"(value));
 #endif
   return value;
 }

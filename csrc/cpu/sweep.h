@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/activations.h"
-#include "core/network.h"
+#include "core/sinks.h"
 #include "product.h"
 
 namespace relusieve {
@@ -30,6 +30,22 @@ struct FewRows {
   INLINE Pack delta(int row, Index, int j) const { return deltas[row][j]; }
 };
 
+template <int PACKS>
+INLINE void hand_over(const Accumulate& sink, Index at, const Pack (&gradients)[PACKS]) {
+  UNROLLED_FOR (int j = 0; j < PACKS; ++j) sink(at + j * LANES, gradients[j]);
+}
+
+// All the metrics are under way before the first is needed.
+template <int PACKS>
+INLINE void hand_over(const Descend& sink, Index at, const Pack (&gradients)[PACKS]) {
+  float *w = sink.weights + at, *m = sink.first_moments + at, *v = sink.second_moments + at;
+  Pack metrics[PACKS];
+  UNROLLED_FOR (int j = 0; j < PACKS; ++j)
+    metrics[j] = computed_here(advance_metric(pack(v + j * LANES), gradients[j], sink.step));
+  UNROLLED_FOR (int j = 0; j < PACKS; ++j)
+    advance_weight(pack(w + j * LANES), pack(m + j * LANES), gradients[j], metrics[j], sink.step);
+}
+
 template <class Rows, int PACKS, bool PROPAGATES, class Sink>
 NOT_INLINE void sweep_panel(const Network& net, int l, int slot, int slice, const Sink& whole) {
   constexpr int ROWS = Rows::COUNT;
@@ -54,7 +70,7 @@ NOT_INLINE void sweep_panel(const Network& net, int l, int slot, int slice, cons
       }
       if (propagates) partial[r][lane] = sum;
     }
-    UNROLLED_FOR (int j = 0; j < PACKS; ++j) sink(input * stride + j * LANES, gradients[j]);
+    hand_over(sink, input * stride, gradients);
   };
   if constexpr (!PROPAGATES) {
     for (Index input = -1; input < inputs; ++input) sweep_input(input, 0, false);

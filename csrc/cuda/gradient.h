@@ -46,7 +46,7 @@ INLINE void plain_gradient(Rota& rota, const Gradient& of, const Sink& sink) {
     Quad sums[4] = {};
     const float* factors = of.left + split * of.left_pitch + group * height * of.left_step;
     const float* terms = of.right.data + split * of.right.pitch + 4 * quad;
-#pragma unroll(tiling<KIND, cuda::GRADIENT>().unroll)
+#pragma unroll(unrolling<KIND, cuda::GRADIENT>())
     for (int round = 0; round < of.right.count / splits; ++round) {
       const Quad factor = height == 4 ? fetch<Quad>(factors) : Quad{{*factors}};
       const Quad term = fetch<Quad>(terms);

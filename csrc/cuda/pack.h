@@ -20,6 +20,7 @@ INLINE Pack root(Pack a) { return sqrtf(a); }
 INLINE Pack at_least(Pack a, Pack b) { return b > a ? b : a; }  // both keep a NaN in `a`
 INLINE Pack at_most(Pack a, Pack b) { return b < a ? b : a; }
 INLINE Pack multiply_add(Pack a, Pack b, Pack c) { return a * b + c; }
+INLINE Pack twice_root_plus(Pack a, Pack b) { return 2.f * root(a) + b; }
 INLINE Pack quotient(Pack a, Pack b) { return __fdividef(a, b); }
 INLINE Pack splat(float value) { return value; }
 INLINE float first_lane(Pack a) { return a; }

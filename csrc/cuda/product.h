@@ -67,7 +67,7 @@ INLINE void plain_product(const Rows& left, const Weights<PRODUCT>& right, Count
       values[r] = left.data + row(r) * left.pitch + 4 * split;
     }
     const int rounds = unsigned(depth - split + splits - 1) / splits;
-#pragma unroll(tiling<KIND, PRODUCT>().unroll)
+#pragma unroll(unrolling<KIND, PRODUCT>())
     for (int round = 0; round < rounds; ++round) {
       Quad lines[4];
       UNROLLED_FOR (int j = 0; j < 4; ++j)

@@ -23,6 +23,15 @@ constexpr cuda::Tiling tiling() {
   return PROGRAM.stages[KIND].products[PRODUCT];
 }
 
+template <cuda::Kind KIND, cuda::Product PRODUCT>
+constexpr int unrolling() {
+#ifdef PROGRAM_WORDS
+  return tiling<KIND, PRODUCT>().unroll;
+#else
+  return 1;
+#endif
+}
+
 // A short slice is filled up with copies of a row, whose slopes are 0. No stage then tests a row.
 INLINE int passed_rows(int) { return PROGRAM.slice; }
 

@@ -111,7 +111,7 @@ struct TensorTile {
         multiply_fragments(trailing[s], a.high, b.low);
       }
     };
-#pragma unroll(tiling<KIND, PRODUCT>().unroll)
+#pragma unroll(unrolling<KIND, PRODUCT>())
     for (int step = 0; step < depth >> 1; ++step) add_terms(8 * step, true);
     if (depth & 1) {
       const bool counts = thread() % 4 < 2;  // the other lanes would read beyond the last quad
