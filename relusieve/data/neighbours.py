@@ -14,6 +14,7 @@ _CLEAR_CORRELATION, _CLEAR_IN_RANKS, _CLEAR_IN_STEPS = 0.2, 0.25, 0.35
 _SORTED = 0.02  # y is sorted, perhaps within a few groups, if so few of its steps go against it
 _LITTLE_NOISE, _ROUNDING = 0.05, 1e-10  # as shares of a constant's squared residuals
 _SHORT_STEP, _FEWEST_RUNS = 0.05, 10  # that is a share of the distance between any two rows
+_FEWEST_STEPS = 15  # that hold the steps' variance, by Kish's formula
 _TINY = 1e-300
 
 
@@ -101,6 +102,9 @@ def _in_steps(residuals: Matrix, of_constant: Matrix) -> float | None:
         return None
     of_y, of_fit = np.diff(of_constant), np.diff(of_constant - residuals)
     of_noise = of_y - of_fit * (of_fit @ of_y) / (of_fit @ of_fit + _TINY)
+    squares = np.square(of_noise)
+    if squares.sum() ** 2 < _FEWEST_STEPS * squares @ squares:  # the jumps between sorted sets
+        return None
     rho = 1 + 2 * _autocorrelation(of_noise)
     is_clear = rho >= max(_CLEAR_IN_STEPS, _CLEAR_EVIDENCE * np.sqrt(2 / len(of_y)))
     return min(rho, 1) if is_clear else None
