@@ -23,5 +23,5 @@ double rate(long repeats, Step step) {
 
 int main() {
   std::printf("%g %g\n", rate(100'000'000, [](Pack a) { return a * 0.5f + 1.f; }),
-              rate(10'000'000, [](Pack a) { return 3.f / (root(a) + 1.f); }));
+              rate(10'000'000, [](Pack a) { return 3.f / twice_root_plus(a, splat(1.f)); }));
 }

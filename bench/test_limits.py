@@ -44,8 +44,11 @@ def test_share_of_the_limit(workload, ceilings, benchmark):
     nets = benchmark.pedantic(rs.train, problem, {"device": "cpu", "n_jobs": 1}, rounds=2)
     sizes = awake_sizes(nets, x)
     awake = (sizes[:-1] + 1) * sizes[1:]
-    forward = (sizes[:-1] + 1) @ [*nets.sieve.widths, 1]
-    products = workload.batch * (forward + awake.sum() + awake[1:].sum())
+    forward = (sizes[:-1] + 1) * [*nets.sieve.widths, 1]
+    rows = np.full(len(awake), workload.batch)
+    if workload.inputs == 1 and workload.activation == "relu" and workload.batch > 4:
+        rows[:2] = 2  # as a spline
+    products = rows @ (forward + awake) + rows[1:] @ awake[1:]
     floors = {"multiply-adds": products / ceilings[0], "updates": awake.sum() / ceilings[1]}
     limit = max(floors, key=floors.get)
     share = floors[limit] * 4 * workload.steps / benchmark.stats["min"]
