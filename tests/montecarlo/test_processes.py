@@ -56,7 +56,8 @@ def test_processes_give_the_threads_results_warnings_and_failures(pace, monkeypa
     assert shared.results["pid"].nunique() == 2
     assert_same(*(each.results.drop(columns=["pid", "clock"]) for each in (shared, alone)))
     assert_same(shared.warnings, alone.warnings)
-    assert not psutil.pid_exists(int(shared.results["pid"].max()))
+    (worker,) = set(shared.results["pid"].dropna()) - {os.getpid()}  # ids wrap around
+    assert not psutil.pid_exists(int(worker))
 
 
 def test_what_a_process_would_lose_or_get_wrong_stays_on_the_threads(pace, monkeypatch):
